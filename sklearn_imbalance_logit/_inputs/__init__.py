@@ -1,0 +1,1 @@
+"""The boundary with the caller: validation, limits, progress and saved state."""

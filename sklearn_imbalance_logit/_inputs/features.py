@@ -1,0 +1,36 @@
+"""Validation of the feature matrix."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn import get_config
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from .._numerics.types import Matrix
+
+
+def check_queries(estimator: Any, X: Any) -> Matrix:
+    """Validate rows to be scored, as a dense array of any numeric type, or CSR."""
+    # Anything that is not plainly right falls through to the full check and its errors.
+    if (
+        type(X) is np.ndarray
+        and X.dtype.kind == "f"
+        and X.ndim == 2
+        and 0 < X.size <= 4096
+        and X.shape[1] == getattr(estimator, "n_features_in_", None)
+        and not hasattr(estimator, "feature_names_in_")
+        and np.isfinite(X).all()
+    ):
+        return X
+    check_is_fitted(estimator)
+    X = validate_data(estimator, X, reset=False, accept_sparse="csr")
+    return sparse.csr_array(X) if sparse.issparse(X) else X
+
+
+def row_batches(n_rows: int, row_bytes: float, most: int) -> Iterator[slice]:
+    """Cut rows into batches of at most ``most`` that fit in ``working_memory``."""
+    affordable = int(get_config()["working_memory"] * 2**20 // row_bytes)
+    size = max(1, min(most, affordable))
+    return (slice(start, start + size) for start in range(0, n_rows, size))

@@ -1,0 +1,20 @@
+"""The stated size limits."""
+
+from ..exceptions import SizeLimitError
+
+# Hashed features stop at 2**24 columns in practice; one float64 vector is then 134 MB.
+MAX_COLUMNS = 2**24
+# The most training values that a model which keeps its rows will copy: 16 GB.
+MAX_STORED_VALUES = 2_000_000_000
+
+
+def check_size(size: int, limit: int, what: str, advice: str) -> None:
+    """Refuse ``size`` units of ``what`` when that is past ``limit``."""
+    if size > limit:
+        raise SizeLimitError(f"Got {size:,} {what}; the limit is {limit:,}. {advice}")
+
+
+def check_width(n_columns: int) -> None:
+    """Refuse more columns than any estimator here takes."""
+    advice = "Hash the features into fewer columns, or drop the empty ones."
+    check_size(n_columns, MAX_COLUMNS, "columns", advice)

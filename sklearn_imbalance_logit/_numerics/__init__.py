@@ -1,0 +1,1 @@
+"""Numerical code: arrays in, records out. Nothing here validates, warns or prints."""

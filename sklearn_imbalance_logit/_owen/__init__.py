@@ -1,0 +1,1 @@
+"""The infinitely imbalanced limit of logistic regression."""
