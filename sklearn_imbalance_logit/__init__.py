@@ -1,3 +1,6 @@
 """Logistic regression for rare events, as scikit-learn estimators."""
 
+from ._owen.estimator import OwenLimitLogisticRegression
+from ._owen.summary import Summary
+
 __version__ = "0.1.0"

@@ -34,3 +34,15 @@ def row_batches(n_rows: int, row_bytes: float, most: int) -> Iterator[slice]:
     affordable = int(get_config()["working_memory"] * 2**20 // row_bytes)
     size = max(1, min(most, affordable))
     return (slice(start, start + size) for start in range(0, n_rows, size))
+
+
+def name_features(estimator: Any, names: Any = None) -> list[str]:
+    """Return the given names, or those seen in ``fit``, or x0, x1 and so on."""
+    width = estimator.n_features_in_
+    if names is None:
+        names = getattr(estimator, "feature_names_in_", None)
+    if names is None:
+        return [f"x{column}" for column in range(width)]
+    if isinstance(names, str) or len(names) != width:
+        raise ValueError(f"feature_names must hold {width} names, one for each column.")
+    return [str(name) for name in names]

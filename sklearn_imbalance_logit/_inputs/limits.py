@@ -6,6 +6,9 @@ from ..exceptions import SizeLimitError
 MAX_COLUMNS = 2**24
 # The most training values that a model which keeps its rows will copy: 16 GB.
 MAX_STORED_VALUES = 2_000_000_000
+# Training values must be squared and summed in float64.
+LARGEST_VALUE = 1e100
+SMALLEST_SPREAD = 1e-100
 
 
 def check_size(size: int, limit: int, what: str, advice: str) -> None:

@@ -1,5 +1,6 @@
 """Progress lines for ``verbose``."""
 
+import math
 import time
 
 _SECONDS_BETWEEN_LINES = 1.0
@@ -12,7 +13,16 @@ class Progress:
         self._title = title
         self._verbose = verbose
         self._started = time.monotonic()
-        self._printed = -float("inf")
+        self._printed = -math.inf
+        self._iterations = 0
+
+    def report_iteration(self, excess: float) -> None:
+        """Note a solver's iteration, whose error is ``excess`` times its goal."""
+        self._iterations += 1
+        # An iteration near the optimum gains about two digits.
+        left = math.ceil(math.log10(max(excess, 1)) / 2)
+        detail = f"iteration {self._iterations}, error {excess:.1e} times its goal"
+        self.report(self._iterations, self._iterations + left, detail)
 
     def report(self, done: float, total: float, detail: str) -> None:
         """Note that ``done`` of about ``total`` equal units of work are finished."""

@@ -1,0 +1,110 @@
+"""From the arguments of a classifier's ``fit`` to surveyed rows."""
+
+from collections.abc import Iterator
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils import assert_all_finite
+from sklearn.utils.validation import validate_data
+
+from .._numerics.blocks import Block
+from .._numerics.rows import LocalRows, Rows, cut
+from .._numerics.survey import Survey, survey
+from .._numerics.threads import count_workers, serial_blas
+from .._numerics.types import Array
+from . import distributed
+from .labels import Tally, choose_rare, read_labels, tally
+from .limits import LARGEST_VALUE, SMALLEST_SPREAD, check_width
+from .weights import read_weights
+
+
+@dataclass(frozen=True)
+class Training:
+    """Checked training data. Per-class arrays list the majority, then the events."""
+
+    rows: Rows
+    classes: Array
+    rare: int
+    counts: Array
+    totals: Array
+    squared_weights: Array
+    whole_weights: bool
+
+    def survey(self, *, center: bool = True, weight_scale: float = 1.0) -> Survey:
+        """Survey the rows, with every weight multiplied by ``weight_scale``."""
+        rows = self.rows
+        if weight_scale != 1:
+            rows = rows.reweighted(lambda block: weight_scale)
+        data = survey(rows, self.counts, self.totals * weight_scale, center=center)
+        if data.spread.min() < SMALLEST_SPREAD:
+            raise ValueError(
+                f"Column {data.spread.argmin()} of X varies by less than "
+                f"{SMALLEST_SPREAD:g}, too little to square in float64. Rescale it."
+            )
+        return data
+
+
+@contextmanager
+def open_training(
+    estimator: Any, X: Any, y: Any, sample_weight: Any
+) -> Iterator[Training]:
+    """Validate the data, and lend it threads for as long as the fit lasts."""
+    if y is None:
+        raise ValueError(
+            f"{type(estimator).__name__} requires y to be passed, "
+            "but the target y is None."
+        )
+    with serial_blas() as blas_threads:
+        workers = count_workers(estimator.n_jobs, blas_threads)
+        with ThreadPoolExecutor(workers) as threads:
+            if distributed.is_lazy(X):
+                parts = distributed.Partitions(estimator, X, y, sample_weight)
+                counted = parts.tally()
+                rare = choose_rare(counted, estimator.rare_label)
+                rows: Rows = parts.rows(counted.classes[rare], counted.n_rows)
+            else:
+                pool = threads if workers > 1 else None
+                rows, counted, rare = _read(estimator, X, y, sample_weight, pool)
+            name = type(estimator).__name__
+            rows.reduce(lambda block: _check_values(block, name))
+            counts, totals, squares = counted.sums[[1 - rare, rare]].T
+            yield Training(
+                rows,
+                counted.classes,
+                rare,
+                counts.astype(np.int64),
+                totals,
+                squares,
+                counted.whole_weights,
+            )
+
+
+def _read(
+    estimator: Any, X: Any, y: Any, sample_weight: Any, threads: Executor | None
+) -> tuple[Rows, Tally, int]:
+    X = validate_data(estimator, X, accept_sparse="csr", ensure_all_finite=False)
+    check_width(X.shape[1])
+    y = read_labels(y, X.shape[0])
+    weight = read_weights(sample_weight, X.shape[0])
+    counted = tally(y, weight)
+    rare = choose_rare(counted, estimator.rare_label)
+    return LocalRows(cut(X, y == counted.classes[rare], weight), threads), counted, rare
+
+
+def _check_values(block: Block, estimator_name: str) -> int:
+    values = block.raw.data if sparse.issparse(block.raw) else block.raw
+    if values.dtype.kind != "f" or not values.size:
+        return 0
+    flat = values.ravel(order="K")
+    if not float(flat @ flat) < LARGEST_VALUE**2:
+        assert_all_finite(flat, input_name="X", estimator_name=estimator_name)
+        if float(np.abs(flat).max()) > LARGEST_VALUE:
+            raise ValueError(
+                f"X holds a value beyond {LARGEST_VALUE:g} in size, too large to "
+                "square in float64. Rescale that column."
+            )
+    return 0

@@ -1,0 +1,164 @@
+"""A block of rows, and the few sums over it that every fit is made of.
+
+Throughout, a parameter vector ``theta`` holds the intercept and then the slopes, and
+acts on a row as ``[1, x - shift]``.
+"""
+
+import numpy as np
+from scipy import sparse
+
+from .types import Array, Matrix
+
+_NO_ROWS = np.empty(0, dtype=np.intp)
+
+
+def shifted(X: Matrix, shift: Array | None) -> Matrix:
+    """Return ``X - shift`` in float64, copying only if that changes something."""
+    if shift is None:
+        return X.astype(np.float64, copy=False)
+    if sparse.issparse(X):
+        ones = sparse.csr_array(np.ones((X.shape[0], 1)))
+        return X - ones @ sparse.csr_array(shift[None])
+    return np.subtract(X, shift, dtype=np.float64)
+
+
+def scale_rows(X: Matrix, factor: Array) -> Matrix:
+    """Multiply each row by its own factor."""
+    if sparse.issparse(X):
+        data = X.data * np.repeat(factor, np.diff(X.indptr))
+        return sparse.csr_array((data, X.indices, X.indptr), shape=X.shape)
+    return X * factor[:, None]
+
+
+def squared(X: Matrix) -> Matrix:
+    """Square every entry."""
+    if sparse.issparse(X):
+        return sparse.csr_array((X.data**2, X.indices, X.indptr), shape=X.shape)
+    return np.square(X)
+
+
+def dense(X: Matrix) -> Array:
+    """Return a small piece of data as a NumPy array."""
+    return X.toarray() if sparse.issparse(X) else X
+
+
+def stack(pieces: list[Matrix]) -> Matrix:
+    """Put pieces one above the other."""
+    if sparse.issparse(pieces[0]):
+        return sparse.vstack(pieces, format="csr")
+    return np.concatenate(pieces)
+
+
+def with_ones(X: Matrix) -> Matrix:
+    """Prepend the intercept's column."""
+    ones = np.ones((X.shape[0], 1))
+    if sparse.issparse(X):
+        return sparse.hstack([sparse.csr_array(ones), X], format="csr")
+    return np.hstack([ones, X])
+
+
+def linear_scores(X: Matrix, slopes: Array, intercept: float) -> Array:
+    """Return ``X @ slopes + intercept`` without a float64 copy of a large ``X``."""
+    if X.dtype == np.float64 or sparse.issparse(X):
+        return X @ slopes + intercept
+    size = 2**16 // X.shape[1] + 1
+    pieces = (shifted(X[i : i + size], None) for i in range(0, len(X), size))
+    return np.concatenate([piece @ slopes for piece in pieces]) + intercept
+
+
+def row_dots(left: Array, right: Array) -> Array:
+    """Return the dot product of each row of one array with that row of the other."""
+    return np.einsum("ij,ij->i", left, right)
+
+
+class Block:
+    """Rows with their labels and weights. Rows of weight zero count as absent."""
+
+    __slots__ = ("_X", "absent", "events", "is_event", "raw", "shift", "weight")
+
+    def __init__(
+        self,
+        raw: Matrix,
+        is_event: Array,
+        weight: Array | None = None,
+        shift: Array | None = None,
+    ) -> None:
+        self.raw = raw
+        self.is_event = is_event
+        self.weight = weight
+        self.shift = shift
+        self.events = np.flatnonzero(is_event)
+        self.absent = _NO_ROWS if weight is None else np.flatnonzero(weight == 0)
+        self._X = None
+
+    def __len__(self) -> int:
+        return len(self.is_event)
+
+    def opened(self, shift: Array | None) -> "Block":
+        """Return a short-lived twin, so that a float64 copy is not kept."""
+        twin = Block.__new__(Block)
+        twin.raw, twin.is_event, twin.weight = self.raw, self.is_event, self.weight
+        twin.events, twin.absent = self.events, self.absent
+        twin.shift, twin._X = shift, None
+        return twin
+
+    @property
+    def X(self) -> Matrix:
+        """The shifted rows, in float64."""
+        if self._X is None:
+            self._X = shifted(self.raw, self.shift)
+        return self._X
+
+    @property
+    def weights(self) -> Array:
+        """The weights, spelled out even when they are all 1."""
+        return np.ones(len(self)) if self.weight is None else self.weight
+
+    def weigh(self, values: Array) -> Array:
+        """Multiply one value a row by the row's weight, in place."""
+        if self.weight is not None:
+            values *= self.weight
+        return values
+
+    def present(self, event: bool) -> Array:
+        """Return the positions of one class's rows of positive weight."""
+        index = self.events if event else np.flatnonzero(~self.is_event)
+        return index[self.weights[index] > 0] if self.absent.size else index
+
+    def take(self, index: Array) -> "Block":
+        """Return some of the rows."""
+        weight = None if self.weight is None else self.weight[index]
+        return Block(self.raw[index], self.is_event[index], weight, self.shift)
+
+    def scores(self, theta: Array) -> Array:
+        """Return ``[1, x] @ theta`` for every row."""
+        scores = self.X @ theta[1:]
+        scores += theta[0]
+        return scores
+
+    def moments(self, factor: Array) -> Array:
+        """Return the sum of ``factor * [1, x]``."""
+        return np.concatenate([[factor.sum()], factor @ self.X])
+
+    def gram(self, factor: Array) -> Array:
+        """Return the sum of ``factor * outer([1, x], [1, x])``, for factors >= 0."""
+        root = np.sqrt(factor)
+        scaled = scale_rows(self.X, root)
+        gram = np.empty((scaled.shape[1] + 1,) * 2)
+        gram[1:, 1:] = dense(scaled.T @ scaled)
+        gram[0, 0] = factor.sum()
+        gram[0, 1:] = gram[1:, 0] = root @ scaled
+        return gram
+
+
+def join(blocks: list[Block]) -> Block:
+    """Make one block of several."""
+    if len(blocks) == 1:
+        return blocks[0]
+    weighted = any(block.weight is not None for block in blocks)
+    return Block(
+        stack([block.raw for block in blocks]),
+        np.concatenate([block.is_event for block in blocks]),
+        np.concatenate([block.weights for block in blocks]) if weighted else None,
+        blocks[0].shift,
+    )

@@ -1,0 +1,120 @@
+"""Ways to solve a linear system in an objective's Hessian."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import lapack
+
+from .types import Array
+
+# Past this many columns no d x d matrix is formed.
+MAX_MATRIX_WIDTH = 2500
+# A squared pivot under this, on a unit diagonal, is taken for rounding error.
+SMALLEST_PIVOT = 1e-12
+_MAX_GRADIENT_STEPS = 500
+
+
+def unit_scale(diagonal: Array) -> Array:
+    """Return the factors that bring a diagonal to 1, with 1 where it vanishes."""
+    return np.where(diagonal > 1e-300, diagonal, 1.0) ** -0.5
+
+
+class Factor:
+    """A Cholesky factor of the Hessian's free part, after scaling to a unit diagonal.
+
+    A singular matrix gets the least ridge that lets it be factored.
+    """
+
+    def __init__(self, hessian: Array, free: Array) -> None:
+        self.free = free
+        self.size = len(hessian)
+        matrix = hessian if len(free) == self.size else hessian[np.ix_(free, free)]
+        self.scale = unit_scale(matrix.diagonal())
+        matrix = matrix * self.scale * self.scale[:, None]
+        self.lower, failed = lapack.dpotrf(matrix, lower=True)
+        pivot = self.lower.diagonal().min(initial=1)
+        self.singular = bool(failed) or not pivot**2 > SMALLEST_PIVOT
+        ridge = 1e-14
+        while (failed or pivot < 1e-7) and ridge < 10:
+            ridge *= 10
+            padded = matrix + ridge * np.eye(len(free))
+            self.lower, failed = lapack.dpotrf(padded, lower=True)
+            pivot = 1
+
+    def solve(self, vector: Array) -> Array:
+        """Return the solution, which is zero outside the free coordinates."""
+        solution = np.zeros(self.size)
+        if len(self.free):
+            part = lapack.dpotrs(self.lower, vector[self.free] * self.scale, lower=True)
+            solution[self.free] = part[0] * self.scale
+        return solution
+
+    def whitener(self) -> Array:
+        """Return ``W``, a column a free coordinate, with ``W @ W.T`` the inverse."""
+        whitener = np.zeros((self.size, len(self.free)))
+        if len(self.free):
+            inverse = lapack.dtrtri(self.lower, lower=True)[0]
+            whitener[self.free] = inverse.T * self.scale[:, None]
+        return whitener
+
+
+@dataclass(frozen=True)
+class Diagonal:
+    """An approximate whitener for wide data: centre the columns, then scale them."""
+
+    center: Array
+    scale: Array
+
+    @classmethod
+    def of(cls, first_row: Array, diagonal: Array, free: Array) -> "Diagonal":
+        """Build it from the Hessian's intercept row and diagonal."""
+        center = np.zeros(len(diagonal))
+        if len(free) and free[0] == 0:
+            center[1:] = first_row[1:] / diagonal[0]
+        centered = diagonal - center * first_row
+        scale = np.zeros(len(diagonal))
+        scale[free] = unit_scale(np.maximum(centered, 1e-12 * diagonal))[free]
+        return cls(center, scale)
+
+    def whiten(self, vectors: Array) -> Array:
+        """Return ``vectors @ W``."""
+        return (vectors - vectors[..., :1] * self.center) * self.scale
+
+    def unwhiten(self, vectors: Array) -> Array:
+        """Return ``vectors @ W.T``."""
+        result = vectors * self.scale
+        result[..., 0] -= result @ self.center
+        return result
+
+
+@dataclass(frozen=True)
+class ConjugateGradients:
+    """Solves by products with the Hessian, each of which is a pass over the data."""
+
+    product: Callable[[Array], Array]
+    preconditioner: Diagonal
+    singular = False
+
+    def solve(self, vector: Array) -> Array:
+        """Return a solution that grows more accurate as ``vector`` shrinks."""
+        whiten, unwhiten = self.preconditioner.whiten, self.preconditioner.unwhiten
+        residual = whiten(vector)
+        direction, solution = residual, np.zeros(len(vector))
+        size = residual @ residual
+        goal = size * np.clip(np.sqrt(size), 1e-6, 1e-2)
+        for _ in range(_MAX_GRADIENT_STEPS):
+            if size <= goal:
+                break
+            image = whiten(self.product(unwhiten(direction)))
+            bend = direction @ image
+            if not bend > 1e-14 * (direction @ direction):
+                return unwhiten(solution if solution.any() else direction)
+            solution += size / bend * direction
+            residual = residual - size / bend * image
+            previous, size = size, residual @ residual
+            direction = residual + size / previous * direction
+        return unwhiten(solution)
+
+
+Curvature = Factor | ConjugateGradients

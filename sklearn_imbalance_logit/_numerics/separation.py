@@ -1,0 +1,153 @@
+"""Whether an unpenalised optimum exists and, if not, which rows and terms escape."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+from scipy import sparse
+
+from .cone import Cone, Geometry
+from .curvature import MAX_MATRIX_WIDTH
+from .losses import LimitLoss, Loss
+from .newton import Control, Solution, Status, minimize
+from .objective import Objective
+from .rank import balanced_gram, find_basis, null_vectors
+from .start import solve
+from .survey import Survey, column_bounds
+from .types import Array, Matrix
+
+# A fit that exists needs fewer; past this a linear programme is the quicker judge.
+_TRIAL_ITERATIONS = 30
+
+
+@dataclass(frozen=True)
+class Separation:
+    """How far a linear score can tell the classes apart.
+
+    Attributes
+    ----------
+    fit : the unpenalised fit of the rows that overlap. None if no row does or, under
+        the limit, if the events' mean is outside the majority's hull.
+    overlap : the rows that cannot be strictly separated.
+    escape : sparse; its columns span the directions that leave those rows unchanged.
+    one_sided : for each coordinate, +1 or -1 if that column separates rows by itself
+        as its coefficient runs that way, and otherwise 0.
+    """
+
+    fit: Solution | None
+    overlap: Survey
+    escape: Matrix
+    one_sided: Array
+
+    @property
+    def exists(self) -> bool:
+        return self.fit is not None and self.escape.shape[1] == 0
+
+
+def geometry_of(data: Survey, loss: Loss) -> Geometry:
+    """Measure columns by their spread or, where that is unknown, their range."""
+    span = np.where(data.columns.range > 0, data.columns.range, 1)
+    return Geometry(loss, np.where(np.isfinite(data.spread), data.spread, span))
+
+
+def find_separation(
+    data: Survey, loss: Loss, free: Array, control: Control
+) -> Separation:
+    """Set aside the rows that can be strictly separated, and fit the others.
+
+    Single columns are tried first, then the fit itself, which mostly proves that it
+    exists or that everything is separated. A linear programme judges the rest.
+    """
+    size = data.rows.n_columns + 1
+    one_sided, direction = _separating_columns(data, loss, free)
+    overlap, kept, fit = data, free, None
+    # Each direction lowers the rank of the rows that are left.
+    for _ in range(len(free) + 1):
+        if direction is not None:
+            geometry = geometry_of(data, loss)
+            if geometry.separates_mean(direction):
+                break
+            overlap = overlap.restricted(partial(geometry.overlaps, direction))
+            if not overlap.counts.all():
+                break
+            kept = find_basis(overlap, kept[one_sided[kept] == 0])[0]
+        objective = Objective(overlap.rows, loss, np.zeros(size), kept)
+        fit, direction = _fit_or_direction(data, overlap, objective, control)
+        if direction is None:
+            break
+    if fit is None:
+        escape = sparse.eye_array(size, format="csc")[:, free]
+    else:
+        escape = _escape(overlap, free, kept, one_sided)
+    return Separation(fit, overlap, sparse.csr_array(escape), one_sided)
+
+
+def _fit_or_direction(
+    data: Survey, overlap: Survey, objective: Objective, control: Control
+) -> tuple[Solution | None, Array | None]:
+    """Return a fit, or a direction that separates some rows, or neither if all."""
+    trial = replace(control, max_iter=min(control.max_iter, _TRIAL_ITERATIONS))
+    fit = solve(overlap, objective, trial, may_diverge=True)
+    if fit.status is Status.CONVERGED:
+        return fit, None
+    if fit.status is Status.SEPARATED or objective.wide:
+        return None, None
+    cone = Cone(overlap.rows, geometry_of(data, objective.loss), objective.free)
+    direction = cone.separating_direction()
+    if direction is not None:
+        return None, direction
+    if fit.n_iter == control.max_iter:
+        return fit, None
+    rest = replace(control, max_iter=control.max_iter - fit.n_iter)
+    final = minimize(objective, fit.point, rest)
+    return replace(final, n_iter=fit.n_iter + final.n_iter), None
+
+
+def _separating_columns(
+    data: Survey, loss: Loss, free: Array
+) -> tuple[Array, Array | None]:
+    """Find the columns with the events to one side, and a direction that uses them."""
+    one_sided = np.zeros(data.rows.n_columns + 1, dtype=int)
+    slopes = free[free > 0] - 1
+    mean = data.event_mean
+    low, high = column_bounds(data.pilot.X[data.pilot.present(False)])
+    slack = 1e-9 * (high - low)
+    if ((low + slack < mean) & (mean < high - slack))[slopes].all():
+        return one_sided, None
+    (low, event_low), (high, event_high) = data.columns.low, data.columns.high
+    if isinstance(loss, LimitLoss):
+        event_low = event_high = np.clip(mean, event_low, event_high)
+    if 0 in free[:1]:
+        above, below = event_low >= high, event_high <= low
+        threshold = np.where(above, event_low + high, event_high + low) / 2
+    else:
+        above, below = (event_low >= 0) & (high <= 0), (event_high <= 0) & (low >= 0)
+        threshold = np.zeros(len(mean))
+    one_sided[slopes + 1] = (above.astype(int) - below)[slopes]
+    if not one_sided.any():
+        return one_sided, None
+    direction = one_sided[1:] / geometry_of(data, loss).unit
+    return one_sided, np.concatenate([[-direction @ threshold], direction])
+
+
+def _escape(overlap: Survey, free: Array, kept: Array, one_sided: Array) -> Matrix:
+    """Return a basis of the directions that change no overlapping row's score."""
+    columns = np.flatnonzero(one_sided)
+    vectors = sparse.csc_array((len(one_sided), 0))
+    if len(columns):
+        # Each of these columns has one value on all the overlapping rows.
+        row = overlap.rows.gather(lambda block: block.present(False)[:1]).take(np.arange(1))
+        value = row.moments(np.ones(1))[columns]
+        slopes = sparse.eye_array(len(one_sided), format="csc")[1:, columns]
+        vectors = sparse.vstack([sparse.csc_array(-value[None]), slopes])
+        vectors = vectors @ sparse.diags_array(one_sided[columns] * 1.0)
+    others = np.setdiff1d(free, np.concatenate([kept, columns]))
+    if len(others) and overlap.rows.n_columns > MAX_MATRIX_WIDTH:
+        # Columns seen only on separated rows; their constant is taken to be zero.
+        lone = sparse.eye_array(len(one_sided), format="csc")[:, others]
+        vectors = sparse.hstack([vectors, lone])
+    elif len(others):
+        gram = balanced_gram(overlap.rows, overlap.spread)
+        combined = null_vectors(gram, kept, others)
+        vectors = sparse.hstack([vectors, sparse.csc_array(combined)])
+    return vectors

@@ -1,0 +1,153 @@
+"""Which terms have no finite estimate, which way they run, and what bounds them."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from scipy import sparse
+
+from .._numerics.blocks import Block, dense, scale_rows, shifted
+from .._numerics.cone import Cone
+from .._numerics.curvature import Factor
+from .._numerics.losses import LimitLoss
+from .._numerics.separation import geometry_of
+from .._numerics.survey import Survey
+from .._numerics.types import Array, Matrix
+from .likelihood import DROPS, profile_by_refits, profile_of_level
+from .regime import Fit
+
+# Work is rows x columns x terms. Up to the first figure every term is profiled by
+# refits. Past it levels get a closed form, and past the second the rest stay unbounded.
+_LITTLE_WORK = 2e7
+_MOST_WORK = 1e9
+_MOST_TERMS = 100
+
+
+@dataclass(frozen=True)
+class Divergence:
+    """The diverging coordinates of ``theta``, with the intercept on the raw columns.
+
+    Attributes
+    ----------
+    side : +1 or -1 for a term that can run off only that way, and otherwise 0.
+    table : the other end of each term's interval, at each of ``DROPS``.
+    escape : its columns span the directions in which the fit can run off.
+    oriented : whether it can run off along each of them only forwards.
+    """
+
+    terms: Array
+    side: Array
+    table: Array
+    escape: Array
+    oriented: bool
+
+
+def diverging_terms(data: Survey, fit: Fit) -> Array:
+    """Return the coordinates that the overlapping rows leave undetermined."""
+    escape = fit.separation.escape
+    moved = abs(escape).sum(axis=1) > 0
+    if data.rows.shift is not None and fit.separation.fit is not None:
+        raw = np.concatenate([[1], -data.rows.shift])
+        moved[0] = (np.abs(raw @ escape) > 1e-9 * (np.abs(raw) @ abs(escape))).any()
+    return np.flatnonzero(moved)
+
+
+def describe_divergence(data: Survey, fit: Fit, rank: int) -> Divergence:
+    """Bound every diverging term, as far as that is affordable."""
+    separation, free = fit.separation, fit.objective.free
+    terms, escape = diverging_terms(data, fit), separation.escape.toarray()
+    side = np.zeros(len(escape), dtype=int)
+    table = np.full((len(escape), len(DROPS)), np.nan)
+    work = data.rows.n_rows * len(free) * len(terms)
+    n_columns = np.count_nonzero(separation.one_sided)
+    oriented = False
+    if not fit.weak_prior:
+        escape = escape[:, :0]
+    elif len(free) > rank + 1:
+        terms, escape = free, np.eye(len(escape))[:, free]
+    elif separation.fit is not None and n_columns == escape.shape[1] > 0:
+        oriented = _sides_of_columns(data, fit, side, table, work > _LITTLE_WORK)
+    elif work <= _MOST_WORK and 0 < len(terms) <= _MOST_TERMS:
+        side = _sides_by_programme(data, fit, terms)
+        if escape.shape[1] == 1 and side.any():
+            oriented, escape = True, escape * np.sign(side @ escape)
+    if data.rows.shift is not None:
+        side[0] = 0
+    left = np.flatnonzero((side != 0) & np.isnan(table[:, 0]))
+    if data.rows.n_rows * len(free) * len(left) <= _MOST_WORK:
+        infimum = separation.fit.point.value if separation.fit else 0.0
+        for term in left:
+            table[term] = profile_by_refits(
+                fit.objective, fit.solution.theta, term, side[term], infimum
+            )
+    return Divergence(terms, side[terms], table[terms], escape, oriented)
+
+
+def _sides_by_programme(data: Survey, fit: Fit, terms: Array) -> Array:
+    geometry = geometry_of(data, fit.objective.loss)
+    cone = Cone(data.rows, geometry, fit.objective.free)
+    moves = {sign: np.zeros(len(cone.scale), dtype=bool) for sign in (-1, 1)}
+    for term in terms:
+        for sign in (-1, 1):
+            found = None if moves[sign][term] else cone.direction_moving(term, sign)
+            if found is not None:
+                moves[1] |= found / cone.scale > 1e-6
+                moves[-1] |= found / cone.scale < -1e-6
+    side = np.zeros(len(cone.scale), dtype=int)
+    side[terms] = (moves[1].astype(int) - moves[-1])[terms]
+    return side
+
+
+def _sides_of_columns(
+    data: Survey, fit: Fit, side: Array, table: Array, closed_form: bool
+) -> bool:
+    """Fill in ``side``, and ``table`` if asked, when single columns explain it all.
+
+    Only rows that no other column separates hold a column back.
+    """
+    separation, plain = fit.separation, fit.separation.fit
+    assert plain is not None
+    columns = np.flatnonzero(separation.one_sided)
+    limit = isinstance(fit.objective.loss, LimitLoss)
+    sums = partial(_level_sums, separation.escape, plain.theta, limit)
+    weight, events, squares, moments = data.rows.reduce(sums)
+    held = weight > 0
+    side[columns] = separation.one_sided[columns] * held
+    intercept = dense(separation.escape[[0]])[0]
+    if held.all() and not closed_form and intercept.min() * intercept.max() >= 0:
+        side[0] = np.sign(intercept.sum())
+    factor = plain.point.curvature
+    if closed_form and isinstance(factor, Factor):
+        expected = moments[:, 0]
+        levels = data.columns.two_valued[columns - 1] & (expected > 0)
+        for i in np.flatnonzero(levels & ((events == 0) | (events == weight))):
+            term, mean = columns[i], moments[i] / expected[i]
+            size = 1e12 if limit else expected[i] ** 2 / squares[i]
+            bound = profile_of_level(expected[i], size, mean @ factor.solve(mean))
+            table[term] = -side[term] * bound / data.columns.range[term - 1]
+    return bool(held.all())
+
+
+def _level_sums(
+    escape: Matrix, theta: Array, limit: bool, block: Block
+) -> tuple[Array, Array, Array, Array]:
+    """Sum, for each column, the rows that it alone separates.
+
+    Returns their weight, their events' weight, and, with the odds of the label that
+    each row does not have, the sums of its square and of its product with ``[1, x]``.
+    """
+    columns = np.flatnonzero(abs(escape[1:]).sum(axis=1))
+    base = dense(escape[[0]])[0] * escape[columns + 1].diagonal()
+    member = sparse.csr_array(_differs(block.X[:, columns], -base), dtype=float)
+    alone = (member.sum(axis=1) == 1) & ~(block.is_event & limit)
+    index = np.flatnonzero(alone & (block.weights > 0))
+    member, rows = member[index], block.take(index)
+    odds = np.exp(rows.scores(theta) * np.where(rows.is_event, -1, 1))
+    mass = scale_rows(member, rows.weights * odds).T
+    moments = np.column_stack([mass.sum(axis=1), dense(mass @ rows.X)])
+    weight = rows.weights
+    return weight @ member, (weight * rows.is_event) @ member, mass @ odds, moments
+
+
+def _differs(X: Matrix, value: Array) -> Matrix:
+    return shifted(X, value if value.any() else None) != 0

@@ -1,0 +1,122 @@
+"""Choose between the limit and the ordinary fit, and make that fit."""
+
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+
+import numpy as np
+
+from .._numerics.losses import LimitLoss, LogisticLoss, Loss
+from .._numerics.newton import Control, Solution, minimize
+from .._numerics.objective import Objective
+from .._numerics.prior import ridge, weak_prior
+from .._numerics.rank import distinct, find_basis
+from .._numerics.separation import Separation, find_separation
+from .._numerics.start import solve
+from .._numerics.survey import Survey
+from .._numerics.types import Array
+from .sandwich import Sandwich, build_sandwich
+from .tilt import Tilt
+
+ROWS_PER_PARAMETER = 3
+
+
+class Reason(Enum):
+    """Why ``regime="auto"`` did not fit the limit."""
+
+    OUTSIDE = auto()
+    THIN = auto()
+
+
+@dataclass(frozen=True)
+class Fit:
+    """One loss's fit. ``sandwich`` is None for data too wide to have one."""
+
+    objective: Objective
+    solution: Solution
+    separation: Separation
+    weak_prior: bool
+    tilt: Tilt
+    sandwich: Sandwich | None
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """The chosen fit (None if the limit was demanded in vain), and how it came about."""
+
+    fit: Fit | None
+    basis: Array
+    limit_exists: bool
+    tilt: Tilt | None
+    reason: Reason | None = None
+
+    @property
+    def rank(self) -> int:
+        return len(self.basis) - 1
+
+
+@dataclass(frozen=True)
+class Problem:
+    """The data and settings of a fit. ``frequency`` says that weights count rows."""
+
+    data: Survey
+    C: float
+    frequency: bool
+    control: Control
+
+
+def choose_regime(problem: Problem, regime: str) -> Outcome:
+    """Fit the first regime that the data support, among those that are allowed."""
+    data = problem.data
+    basis, gram = find_basis(data, np.arange(data.rows.n_columns + 1))
+    rank = len(basis) - 1
+    loss = LimitLoss(data.event_sum)
+    separation = find_separation(data, loss, basis, problem.control)
+    # A singular Hessian means that the majority is flat where the events vary.
+    exists = separation.exists and not _singular(separation.fit)
+    limit = None
+    if separation.fit is not None or (regime == "limit" and np.isfinite(problem.C)):
+        limit = _fit(problem, loss, basis, separation, not exists)
+    outcome = Outcome(limit, basis, exists, limit.tilt if limit else None)
+    if regime == "limit":
+        return outcome
+    enough = ROWS_PER_PARAMETER * (rank + 1)
+    if regime == "auto" and limit and limit.tilt.effective_size >= enough:
+        return outcome
+
+    separation = find_separation(data, LogisticLoss(), basis, problem.control)
+    many = data.rows.n_columns >= data.counts.sum()
+    if gram is not None and (separation.fit is None or many):
+        # Columns that are redundant only for want of rows still tell new rows apart.
+        basis = distinct(gram)
+    prior = regime == "auto" or not separation.exists or len(basis) > rank + 1
+    finite = _fit(problem, LogisticLoss(), basis, separation, prior)
+    if regime == "finite":
+        return replace(outcome, fit=finite)
+    return replace(outcome, fit=finite, reason=Reason.THIN if limit else Reason.OUTSIDE)
+
+
+def _singular(solution: Solution | None) -> bool:
+    curvature = solution.point.curvature if solution else None
+    return curvature is None or curvature.singular
+
+
+def _fit(
+    problem: Problem, loss: Loss, basis: Array, separation: Separation, prior: bool
+) -> Fit:
+    """Fit with the caller's ``C`` if it is finite, else with the prior if needed."""
+    data, control = problem.data, problem.control
+    penalty = ridge(data.rows.n_columns, problem.C)
+    if np.isfinite(problem.C):
+        prior, basis = False, np.arange(len(penalty))
+    elif prior:
+        penalty = weak_prior(data)
+    objective = Objective(data.rows, loss, penalty, basis)
+    plain = separation.fit if separation.exists else None
+    if plain is not None and not penalty.any():
+        solution = plain
+    elif plain is not None and objective.costly:
+        solution = minimize(objective, objective.penalized(plain.point), control)
+    else:
+        solution = solve(data, objective, control)
+    tilt, sandwich = build_sandwich(data, objective, solution, problem.frequency)
+    return Fit(objective, solution, separation, prior, tilt, sandwich)

@@ -1,0 +1,75 @@
+"""How the fit spreads its weight over the majority rows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._numerics.blocks import Block
+from .._numerics.curvature import MAX_MATRIX_WIDTH, Factor
+from .._numerics.rows import Rows
+from .._numerics.survey import Survey
+from .._numerics.types import Array
+
+_SHORTEST_TAIL = 20
+_LONGEST_TAIL = 1000
+# Past this many multiplications the Mahalanobis distance is read from the subsample.
+_EXACT_DISTANCE_WORK = 5e7
+
+
+@dataclass(frozen=True)
+class Tilt:
+    effective_size: float
+    heavy_tailed: bool
+
+
+def tail_length(n_majority: int) -> int:
+    """Return how many of the highest scores make up the tail."""
+    return int(min(n_majority / 5, 3 * np.sqrt(n_majority), _LONGEST_TAIL)) + 1
+
+
+def highest(scores: Array, count: int) -> Array:
+    """Return the ``count`` highest scores, in any order."""
+    return np.partition(scores, -count)[-count:] if len(scores) > count else scores
+
+
+def looks_heavy_tailed(tail: Array) -> bool:
+    """Say whether ``exp(score)`` seems to lack a variance, given the top scores.
+
+    A generalised Pareto law is fitted to the scores by probability-weighted moments.
+    A positive shape leaves no exponential moment at all; near shape 0, the variance
+    is lost once the mean excess passes 1/2.
+    """
+    tail = np.unique(tail[np.isfinite(tail)].round(9))
+    if len(tail) <= _SHORTEST_TAIL:
+        return False
+    excess = tail[1:] - tail[0]
+    count, mean = len(excess), excess.mean()
+    weighted = excess @ np.linspace(1, 0, count) / count
+    shape = 2 - mean / (mean - 2 * weighted)
+    errors = shape * np.sqrt(count) / 1.15
+    return bool(errors > 2.5 or (errors > 1 and mean > 0.5))
+
+
+def event_distance(data: Survey, free: Array) -> float:
+    """Return the Mahalanobis distance of the events' mean from the majority."""
+    rows = data.rows
+    if rows.n_columns > MAX_MATRIX_WIDTH:
+        return np.nan
+    large = rows.n_rows * rows.n_columns**2 > _EXACT_DISTANCE_WORK
+    distance = np.inf
+    if large and data.sample is not None:
+        distance = _distance(data.sample, data.event_sum, free)
+    return _distance(rows, data.event_sum, free) if np.isinf(distance) else distance
+
+
+def _distance(rows: Rows, event_sum: Array, free: Array) -> float:
+    gram = rows.reduce(_majority_gram)
+    factor = Factor(gram / gram[0, 0], free)
+    if factor.singular:
+        return np.inf
+    gap = event_sum / event_sum[0] - gram[0] / gram[0, 0]
+    return float(np.sqrt(max(gap @ factor.solve(gap), 0)))
+
+
+def _majority_gram(block: Block) -> Array:
+    return block.gram(block.weights * ~block.is_event)
