@@ -80,9 +80,6 @@ class Partitions:
         """Count the labels, in a pass that does not read the features."""
         return _reduce(_tally, add, self.labels, self.weights)
 
-    def rows(self, rare_class: Any, n_rows: int) -> "DaskRows":
-        return DaskRows(self, rare_class, n_rows)
-
 
 def _sized_array(collection: Any) -> Any:
     if not hasattr(collection, "chunks"):

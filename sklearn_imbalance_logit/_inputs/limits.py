@@ -17,6 +17,15 @@ def check_size(size: int, limit: int, what: str, advice: str) -> None:
         raise SizeLimitError(f"Got {size:,} {what}; the limit is {limit:,}. {advice}")
 
 
+def check_stored(n_values: int) -> None:
+    """Refuse more training values than a model that keeps them can hold."""
+    advice = (
+        "This model keeps its training rows. Down-sample the majority and set "
+        "prevalence, or use OwenLimitLogisticRegression, which keeps none."
+    )
+    check_size(n_values, MAX_STORED_VALUES, "training values", advice)
+
+
 def check_width(n_columns: int) -> None:
     """Refuse more columns than any estimator here takes."""
     advice = "Hash the features into fewer columns, or drop the empty ones."

@@ -1,7 +1,7 @@
 """From the arguments of a classifier's ``fit`` to surveyed rows."""
 
 from collections.abc import Iterator
-from concurrent.futures import Executor, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -18,7 +18,7 @@ from .._numerics.threads import count_workers, serial_blas
 from .._numerics.types import Array
 from . import distributed
 from .labels import Tally, choose_rare, read_labels, tally
-from .limits import LARGEST_VALUE, SMALLEST_SPREAD, check_width
+from .limits import LARGEST_VALUE, SMALLEST_SPREAD, check_stored, check_width
 from .weights import read_weights
 
 
@@ -50,7 +50,7 @@ class Training:
 
 @contextmanager
 def open_training(
-    estimator: Any, X: Any, y: Any, sample_weight: Any
+    estimator: Any, X: Any, y: Any, sample_weight: Any, *, keeps_rows: bool = False
 ) -> Iterator[Training]:
     """Validate the data, and lend it threads for as long as the fit lasts."""
     if y is None:
@@ -61,14 +61,9 @@ def open_training(
     with serial_blas() as blas_threads:
         workers = count_workers(estimator.n_jobs, blas_threads)
         with ThreadPoolExecutor(workers) as threads:
-            if distributed.is_lazy(X):
-                parts = distributed.Partitions(estimator, X, y, sample_weight)
-                counted = parts.tally()
-                rare = choose_rare(counted, estimator.rare_label)
-                rows: Rows = parts.rows(counted.classes[rare], counted.n_rows)
-            else:
-                pool = threads if workers > 1 else None
-                rows, counted, rare = _read(estimator, X, y, sample_weight, pool)
+            read = _read_lazy if distributed.is_lazy(X) else _read
+            rows, counted, rare = read(estimator, X, y, sample_weight, keeps_rows)
+            rows.threads = threads if workers > 1 else None
             name = type(estimator).__name__
             rows.reduce(lambda block: _check_values(block, name))
             counts, totals, squares = counted.sums[[1 - rare, rare]].T
@@ -84,15 +79,30 @@ def open_training(
 
 
 def _read(
-    estimator: Any, X: Any, y: Any, sample_weight: Any, threads: Executor | None
+    estimator: Any, X: Any, y: Any, sample_weight: Any, keeps_rows: bool
 ) -> tuple[Rows, Tally, int]:
     X = validate_data(estimator, X, accept_sparse="csr", ensure_all_finite=False)
     check_width(X.shape[1])
+    if keeps_rows:
+        check_stored(X.size)
     y = read_labels(y, X.shape[0])
     weight = read_weights(sample_weight, X.shape[0])
     counted = tally(y, weight)
     rare = choose_rare(counted, estimator.rare_label)
-    return LocalRows(cut(X, y == counted.classes[rare], weight), threads), counted, rare
+    return LocalRows(cut(X, y == counted.classes[rare], weight)), counted, rare
+
+
+def _read_lazy(
+    estimator: Any, X: Any, y: Any, sample_weight: Any, keeps_rows: bool
+) -> tuple[Rows, Tally, int]:
+    partitions = distributed.Partitions(estimator, X, y, sample_weight)
+    counted = partitions.tally()
+    rare = choose_rare(counted, estimator.rare_label)
+    rows = distributed.DaskRows(partitions, counted.classes[rare], counted.n_rows)
+    if not keeps_rows:
+        return rows, counted, rare
+    check_stored(rows.n_rows * rows.n_columns)
+    return LocalRows(rows.reduce(lambda block: [block])), counted, rare
 
 
 def _check_values(block: Block, estimator_name: str) -> int:

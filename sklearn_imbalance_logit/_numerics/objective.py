@@ -79,6 +79,8 @@ class Objective:
             if np.isfinite(theta[0]):
                 value, gradient = value - theta @ event_sum, gradient - event_sum
         gap = bottom_event - top_majority
+        if 0 not in self.free[:1]:
+            gap = min(bottom_event, -top_majority)
         separates = bool(gap > 1e-9 * (1 + abs(top_majority)))
         if not np.isfinite(value + theta[0] + gradient.sum() + np.sum(hessian)):
             return Point(theta, np.inf, gradient, separates)

@@ -31,7 +31,7 @@ def _balanced_gram(spread: Array, block: Block) -> Array:
 def plainly_independent(gram: Array, free: Array) -> bool:
     """Say whether the ``free`` columns are far from any dependence."""
     factor = Factor(gram, free)
-    return not factor.singular and factor.lower.diagonal().min() ** 2 > _PLAINLY_NEEDED
+    return not factor.singular and factor.lower.diagonal().min(initial=1) ** 2 > _PLAINLY_NEEDED
 
 
 def independent(gram: Array, order: Array) -> Array:
@@ -101,6 +101,8 @@ def find_basis(data: Survey, candidates: Array) -> tuple[Array, Array | None]:
     columns = data.columns
     span = np.where(columns.range > 0, columns.range, 1)
     share = (data.event_mean - columns.low.min(axis=0)) / span
+    # A level that the majority lacks is no reference, however many events it has.
+    share *= columns.high[0] >= columns.high[1]
     rank = np.concatenate([[-1], np.where(columns.two_valued, share.round(9), -1)])
     order = candidates[np.argsort(rank[candidates], kind="stable")]
     return independent(gram, order), gram

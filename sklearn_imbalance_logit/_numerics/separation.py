@@ -29,6 +29,7 @@ class Separation:
     fit : the unpenalised fit of the rows that overlap. None if no row does or, under
         the limit, if the events' mean is outside the majority's hull.
     overlap : the rows that cannot be strictly separated.
+    kept : the coordinates that those rows determine.
     escape : sparse; its columns span the directions that leave those rows unchanged.
     one_sided : for each coordinate, +1 or -1 if that column separates rows by itself
         as its coefficient runs that way, and otherwise 0.
@@ -36,6 +37,7 @@ class Separation:
 
     fit: Solution | None
     overlap: Survey
+    kept: Array
     escape: Matrix
     one_sided: Array
 
@@ -68,7 +70,8 @@ def find_separation(
             if geometry.separates_mean(direction):
                 break
             overlap = overlap.restricted(partial(geometry.overlaps, direction))
-            if not overlap.counts.all():
+            # An intercept can separate one class from nothing.
+            if not (all if 0 in free[:1] else any)(overlap.counts):
                 break
             kept = find_basis(overlap, kept[one_sided[kept] == 0])[0]
         objective = Objective(overlap.rows, loss, np.zeros(size), kept)
@@ -79,7 +82,7 @@ def find_separation(
         escape = sparse.eye_array(size, format="csc")[:, free]
     else:
         escape = _escape(overlap, free, kept, one_sided)
-    return Separation(fit, overlap, sparse.csr_array(escape), one_sided)
+    return Separation(fit, overlap, kept, sparse.csr_array(escape), one_sided)
 
 
 def _fit_or_direction(
@@ -136,8 +139,8 @@ def _escape(overlap: Survey, free: Array, kept: Array, one_sided: Array) -> Matr
     vectors = sparse.csc_array((len(one_sided), 0))
     if len(columns):
         # Each of these columns has one value on all the overlapping rows.
-        row = overlap.rows.gather(lambda block: block.present(False)[:1]).take(np.arange(1))
-        value = row.moments(np.ones(1))[columns]
+        rows = overlap.rows.gather(lambda block: block.present(False)[:1])
+        value = rows.moments(1.0 * (np.arange(len(rows)) == 0))[columns]
         slopes = sparse.eye_array(len(one_sided), format="csc")[1:, columns]
         vectors = sparse.vstack([sparse.csc_array(-value[None]), slopes])
         vectors = vectors @ sparse.diags_array(one_sided[columns] * 1.0)

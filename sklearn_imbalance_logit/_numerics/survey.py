@@ -73,7 +73,7 @@ class Survey:
 
     @property
     def event_mean(self) -> Array:
-        return self.event_sum[1:] / self.event_sum[0]
+        return self.event_sum[1:] / (self.event_sum[0] or 1.0)
 
     @cached_property
     def sample(self) -> Rows | None:

@@ -1,0 +1,31 @@
+"""One refit by damped Newton, for rows that the batched iteration cannot finish."""
+
+import numpy as np
+
+from .._numerics.blocks import Block
+from .._numerics.losses import LogisticLoss
+from .._numerics.newton import Control, Status, minimize
+from .._numerics.objective import Objective
+from .._numerics.rows import LocalRows
+from .._numerics.types import Array
+
+
+def refit_alone(
+    blocks: list[Block],
+    added: Array,
+    starts: list[Array],
+    penalty: Array,
+    free: Array,
+    control: Control,
+) -> tuple[Array, bool]:
+    """Return the fit of signed rows plus one, from the best start, and its success."""
+    extra = Block(added[None], np.zeros(1, dtype=bool))
+    # Signed rows hold the intercept's column, and as majority rows they fit -theta.
+    objective = Objective(
+        LocalRows([*blocks, extra]), LogisticLoss(), np.append(0, penalty), free + 1
+    )
+    candidates = [np.append(0, -start) for start in starts]
+    if len(candidates) > 1:
+        candidates.sort(key=lambda theta: objective.evaluate(theta, False).value)
+    solution = minimize(objective, objective.evaluate(candidates[0], True), control)
+    return -solution.theta[1:], solution.status is Status.CONVERGED
