@@ -61,7 +61,9 @@ def embed(rows: LocalRows, C: float) -> tuple[Embedding | None, Rows]:
     """Return an embedding if one helps, and the training rows under it."""
     n_rows, width = rows.n_rows, rows.n_columns
     embedding: Embedding | None = None
-    if n_rows < MAX_MATRIX_WIDTH and width > min(max(2 * n_rows, _NARROW), MAX_MATRIX_WIDTH):
+    if n_rows < MAX_MATRIX_WIDTH and width > min(
+        max(2 * n_rows, _NARROW), MAX_MATRIX_WIDTH
+    ):
         embedding = _row_span(join(rows.blocks), C)
     if embedding is None and width > _NARROW and sparse.issparse(rows.blocks[0].raw):
         used = np.zeros(width, dtype=bool)

@@ -66,7 +66,9 @@ class Frontier:
             if face is not None:
                 members, _ = groups.setdefault(face.tobytes(), ([], face))
                 members.extend(index[kinds == kind])
-        return moving, [(np.array(rows), self._on(face)) for rows, face in groups.values()]
+        return moving, [
+            (np.array(rows), self._on(face)) for rows, face in groups.values()
+        ]
 
     def _on(self, face: Array) -> list[Block]:
         index = np.flatnonzero(face[self.ray])

@@ -80,7 +80,9 @@ def fit_prior_free(
     zeros = np.zeros(data.rows.n_columns + 1)
     if solution is None:
         overlap = data.rows.reweighted(lambda block: 0.0)
-        base = BaseFit(*signed_rows(overlap), zeros, zeros, free[:0], np.empty((len(zeros), 0)))
+        base = BaseFit(
+            *signed_rows(overlap), zeros, zeros, free[:0], np.empty((len(zeros), 0))
+        )
         escape = np.eye(len(zeros))[:, free]
     else:
         base = prepare(overlap, solution, zeros, separation.kept)

@@ -36,7 +36,9 @@ class Stop:
         return self.raised
 
 
-def refit_rows(model: Model, X: Matrix, tol: float, max_iter: int, stop: Stop) -> Refits:
+def refit_rows(
+    model: Model, X: Matrix, tol: float, max_iter: int, stop: Stop
+) -> Refits:
     """Refit twice for each row, with an error under ``tol`` in the final log-odds."""
     with serial_blas(), np.errstate(all="ignore"):
         rows = model.encode(X)
@@ -70,7 +72,9 @@ def _refit_regular(
             break
         row = batch.added[i]
         starts = [thetas[i], base.theta]
-        thetas[i], done = refit_alone(blocks, row, starts, base.penalty, base.free, control)
+        thetas[i], done = refit_alone(
+            blocks, row, starts, base.penalty, base.free, control
+        )
         batch.margin[i] = row @ thetas[i]
         failures += not done
     penalty = row_dots(thetas * base.penalty, thetas) * (model.penalty_share / 2)
@@ -78,7 +82,11 @@ def _refit_regular(
 
 
 def _refit_separated(
-    model: Model, added: Array, margin: Array, control: Control, stop: Callable[[], bool]
+    model: Model,
+    added: Array,
+    margin: Array,
+    control: Control,
+    stop: Callable[[], bool],
 ) -> tuple[Array, int]:
     """Fill in the margins of rows that pull separated rows back into the fit."""
     base, frontier = model.base, model.frontier

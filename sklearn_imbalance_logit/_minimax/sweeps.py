@@ -77,13 +77,19 @@ class Batch:
             if stage is self.base.stages[-1]:
                 # Even when it cannot finish them, the last stage saves them sweeps.
                 suits |= truncation < 0.2 * length
-            self._iterate(index[suits], stage, min(max_iter, _STAGE_ITERATIONS), stopped)
-        self._iterate(np.flatnonzero(self.pending), None, min(max_iter, _SWEEPS), stopped)
+            self._iterate(
+                index[suits], stage, min(max_iter, _STAGE_ITERATIONS), stopped
+            )
+        self._iterate(
+            np.flatnonzero(self.pending), None, min(max_iter, _SWEEPS), stopped
+        )
 
     def _respond(self, index: Array | slice, remainder: Array) -> tuple[Array, ...]:
         """Return the step, the margin, and the margin's sensitivity to a residual."""
         z, leverage = self.z[index], self.leverage[index]
-        pull, margin = settle_margin(self.start[index] - row_dots(z, remainder), leverage)
+        pull, margin = settle_margin(
+            self.start[index] - row_dots(z, remainder), leverage
+        )
         stiffness = 1 + leverage * pull * np.maximum(1 - pull, 0)
         reach = np.sqrt(leverage / stiffness) + 1e-300
         return pull[:, None] * z - remainder, margin, reach

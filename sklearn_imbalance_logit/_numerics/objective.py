@@ -85,7 +85,9 @@ class Objective:
         if not np.isfinite(value + theta[0] + gradient.sum() + np.sum(hessian)):
             return Point(theta, np.inf, gradient, separates)
         hessian = hessian if curvature else None
-        return self.penalized(Point(theta, value, gradient, separates, hessian, lightest))
+        return self.penalized(
+            Point(theta, value, gradient, separates, hessian, lightest)
+        )
 
     def penalized(self, point: Point) -> Point:
         """Add the penalty to an evaluation of the loss alone."""

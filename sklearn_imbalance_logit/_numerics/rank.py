@@ -31,7 +31,10 @@ def _balanced_gram(spread: Array, block: Block) -> Array:
 def plainly_independent(gram: Array, free: Array) -> bool:
     """Say whether the ``free`` columns are far from any dependence."""
     factor = Factor(gram, free)
-    return not factor.singular and factor.lower.diagonal().min(initial=1) ** 2 > _PLAINLY_NEEDED
+    return (
+        not factor.singular
+        and factor.lower.diagonal().min(initial=1) ** 2 > _PLAINLY_NEEDED
+    )
 
 
 def independent(gram: Array, order: Array) -> Array:

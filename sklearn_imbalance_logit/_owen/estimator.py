@@ -193,7 +193,9 @@ class OwenLimitLogisticRegression(RareEventClassifier):
         self.coef_ = theta[None, 1:]
         self.intercept_ = theta[:1] + self._sign_ * offset
         self.n_iter_ = np.array([fit.solution.n_iter])
-        self.regime_ = "limit" if isinstance(fit.objective.loss, LimitLoss) else "finite"
+        self.regime_ = (
+            "limit" if isinstance(fit.objective.loss, LimitLoss) else "finite"
+        )
         tilt = outcome.tilt
         self.diagnostics_: dict[str, Any] = {
             "limit_exists": outcome.limit_exists,
@@ -239,7 +241,9 @@ class OwenLimitLogisticRegression(RareEventClassifier):
         inference = self._checked_inference(0.5, kind)
         return np.array(inference.spread(kind).covariance[1:, 1:])
 
-    def conf_int(self, confidence_level: float = 0.95, kind: str = "population") -> Array:
+    def conf_int(
+        self, confidence_level: float = 0.95, kind: str = "population"
+    ) -> Array:
         """Return a confidence interval for each slope.
 
         Parameters

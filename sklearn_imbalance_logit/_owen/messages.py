@@ -35,7 +35,9 @@ def explain(model: Any, outcome: Outcome, fit: Fit, diverging: Array) -> Warning
         )
     if len(diverging):
         category = SeparationWarning
-        sentences.append(_describe_separation(fit, diverging, name_features(model), holder))
+        sentences.append(
+            _describe_separation(fit, diverging, name_features(model), holder)
+        )
     elif fit.weak_prior and not sentences:
         sentences.append(
             f"The rows do not determine every slope, so {holder} was used. "

@@ -131,7 +131,9 @@ def _block_sums(
         copies = np.where(block.weight > 0, block.weight, 1)
         curvature = curvature / copies
     events = block.take(block.events)
-    event_slope = -events.weights if isinstance(loss, LimitLoss) else slope[block.events]
+    event_slope = (
+        -events.weights if isinstance(loss, LimitLoss) else slope[block.events]
+    )
     event_curvature = curvature[block.events]
     slope[block.events] = curvature[block.events] = 0
     squares = slope @ (slope if copies is None else slope / copies)
@@ -141,7 +143,12 @@ def _block_sums(
         meats = (
             _meat(block, weight, slope, curvature, frequency, leverage),
             _meat(
-                events, events.weights, event_slope, event_curvature, frequency, leverage
+                events,
+                events.weights,
+                event_slope,
+                event_curvature,
+                frequency,
+                leverage,
             ),
         )
     return tail, (slope.sum(), squares, meats)
