@@ -1,7 +1,25 @@
 """Logistic regression for rare events, as scikit-learn estimators."""
 
+from . import datasets, exceptions, plot, theory
+from ._minimax.categorical import SampleMinimaxCategorical
 from ._minimax.classifier import SampleMinimaxClassifier
+from ._minimax.gaussian import SampleMinimaxGaussian
+from ._minimax.meta import SampleMinimaxMetaClassifier
+from ._minimax.regressor import SampleMinimaxRegressor
 from ._owen.estimator import OwenLimitLogisticRegression
 from ._owen.summary import Summary
 
+__all__ = [
+    "OwenLimitLogisticRegression",
+    "SampleMinimaxCategorical",
+    "SampleMinimaxClassifier",
+    "SampleMinimaxGaussian",
+    "SampleMinimaxMetaClassifier",
+    "SampleMinimaxRegressor",
+    "Summary",
+    "datasets",
+    "exceptions",
+    "plot",
+    "theory",
+]
 __version__ = "0.1.0"

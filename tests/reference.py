@@ -38,7 +38,7 @@ def logistic_fit(A, y, weight=None, penalty=0.0, start=None, offset=0.0):
 
 
 def limit_fit(X, y, C=np.inf):
-    """Return the limit's slopes, the tilt, and the majority rows less the event mean."""
+    """Return the limit's slopes, the tilt, and the majority less the event mean."""
     n, U = y.sum(), X[y == 0] - X[y == 1].mean(axis=0)
 
     def evaluate(beta):

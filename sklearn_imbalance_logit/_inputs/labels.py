@@ -109,3 +109,11 @@ def position_of(label: Any, classes: Array, name: str) -> int:
     if np.ndim(label) or label not in known:
         raise ValueError(f"{name}={label!r} is not one of the classes {known}.")
     return known.index(label)
+
+
+def mark_class(y: Any, n_rows: int, classes: Array, position: int) -> Array:
+    """Say which rows are of one of a fitted model's two classes."""
+    y = read_labels(y, n_rows)
+    for label in _classes(y).tolist():
+        position_of(label, classes, "y")
+    return y == classes[position]

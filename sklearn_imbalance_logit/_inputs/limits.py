@@ -6,6 +6,8 @@ from ..exceptions import SizeLimitError
 MAX_COLUMNS = 2**24
 # The most training values that a model which keeps its rows will copy: 16 GB.
 MAX_STORED_VALUES = 2_000_000_000
+# The regressor inverts a matrix of the smaller of its rows and columns: 3.2 GB.
+MAX_REGRESSION_RANK = 20_000
 # Training values must be squared and summed in float64.
 LARGEST_VALUE = 1e100
 SMALLEST_SPREAD = 1e-100

@@ -76,7 +76,7 @@ class SavedEstimator(BaseEstimator):
             )
         requests = state.pop("_requests", {})
         for name, value in state.items():
-            vars(self)[name] = self._unpack(value) if name.startswith("_") else value
+            setattr(self, name, self._unpack(value) if name.startswith("_") else value)
         with config_context(enable_metadata_routing=True):
             for method, aliases in requests.items():
                 getattr(self, f"set_{method}_request")(**aliases)
@@ -91,7 +91,7 @@ class SavedEstimator(BaseEstimator):
             if type(value) is record:
                 fields = {
                     field.name: self._pack(getattr(value, field.name))
-                    for field in dataclasses.fields(value)
+                    for field in dataclasses.fields(cast(Any, value))
                 }
                 return {"record": name, "fields": fields}
         return value

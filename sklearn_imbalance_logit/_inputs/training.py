@@ -1,7 +1,6 @@
 """From the arguments of a classifier's ``fit`` to surveyed rows."""
 
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -14,7 +13,7 @@ from sklearn.utils.validation import validate_data
 from .._numerics.blocks import Block
 from .._numerics.rows import LocalRows, Rows, cut
 from .._numerics.survey import Survey, survey
-from .._numerics.threads import count_workers, serial_blas
+from .._numerics.threads import block_threads
 from .._numerics.types import Array
 from . import distributed
 from .labels import Tally, choose_rare, read_labels, tally
@@ -48,34 +47,37 @@ class Training:
         return data
 
 
-@contextmanager
-def open_training(
-    estimator: Any, X: Any, y: Any, sample_weight: Any, *, keeps_rows: bool = False
-) -> Iterator[Training]:
-    """Validate the data, and lend it threads for as long as the fit lasts."""
+def require_target(estimator: Any, y: Any) -> None:
+    """Refuse a fit without targets."""
     if y is None:
         raise ValueError(
             f"{type(estimator).__name__} requires y to be passed, "
             "but the target y is None."
         )
-    with serial_blas() as blas_threads:
-        workers = count_workers(estimator.n_jobs, blas_threads)
-        with ThreadPoolExecutor(workers) as threads:
-            read = _read_lazy if distributed.is_lazy(X) else _read
-            rows, counted, rare = read(estimator, X, y, sample_weight, keeps_rows)
-            rows.threads = threads if workers > 1 else None
-            name = type(estimator).__name__
-            rows.reduce(lambda block: _check_values(block, name))
-            counts, totals, squares = counted.sums[[1 - rare, rare]].T
-            yield Training(
-                rows,
-                counted.classes,
-                rare,
-                counts.astype(np.int64),
-                totals,
-                squares,
-                counted.whole_weights,
-            )
+
+
+@contextmanager
+def open_training(
+    estimator: Any, X: Any, y: Any, sample_weight: Any, *, keeps_rows: bool = False
+) -> Iterator[Training]:
+    """Validate the data, and lend it threads for as long as the fit lasts."""
+    require_target(estimator, y)
+    with block_threads(estimator.n_jobs) as threads:
+        read = _read_lazy if distributed.is_lazy(X) else _read
+        rows, counted, rare = read(estimator, X, y, sample_weight, keeps_rows)
+        rows.threads = threads
+        name = type(estimator).__name__
+        rows.reduce(lambda block: check_values(block, name))
+        counts, totals, squares = counted.sums[[1 - rare, rare]].T
+        yield Training(
+            rows,
+            counted.classes,
+            rare,
+            counts.astype(np.int64),
+            totals,
+            squares,
+            counted.whole_weights,
+        )
 
 
 def _read(
@@ -105,7 +107,8 @@ def _read_lazy(
     return LocalRows(rows.reduce(lambda block: [block])), counted, rare
 
 
-def _check_values(block: Block, estimator_name: str) -> int:
+def check_values(block: Block, estimator_name: str) -> int:
+    """Refuse NaN, infinity, and values whose squares would overflow."""
     values = block.raw.data if sparse.issparse(block.raw) else block.raw
     if values.dtype.kind != "f" or not values.size:
         return 0

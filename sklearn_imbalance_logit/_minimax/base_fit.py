@@ -33,7 +33,7 @@ class BaseFit:
     ----------
     rows : each is ``[1, x - shift]``, negated for the majority, so that
         ``rows @ theta`` is the margin. Those that expand worst come first.
-    whitener : a matrix that makes the Hessian the identity, or a stand-in for wide data.
+    whitener : a matrix that makes the Hessian the identity; a stand-in for wide data.
     bound : limits how far the Hessian can change; None for many columns.
     stages : ever more exact, and more costly, models of the gradient.
     """
@@ -141,7 +141,7 @@ def _with_stages(
     base: BaseFit, whitener: Array, sizes: list[int], threads: Executor | None
 ) -> BaseFit:
     starts, ends = sizes or [0], [*sizes[1:], base.rows.shape[0]]
-    matrices, wedge, stages = 0.0, 0.0, []
+    matrices, wedge, stages = np.zeros(()), np.zeros(()), []
     for start, end in reversed(list(zip(starts, ends, strict=True))):
         segment = base.segment(slice(start, end), threads)
         more_matrices, more_wedge = expand(segment, base.theta, whitener, bool(sizes))

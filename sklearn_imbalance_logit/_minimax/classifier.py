@@ -176,7 +176,7 @@ class SampleMinimaxClassifier(RareEventClassifier):
         return self
 
     def _fit_model(self, training: Training) -> tuple[Solution, Array]:
-        """Store the model, and return its fit with the parameters on the raw columns."""
+        """Store the model, and return its fit and its parameters on the raw columns."""
         rows, embedding = training.rows, None
         assert isinstance(rows, LocalRows)
         theory = isinstance(self.C, str)
@@ -185,7 +185,7 @@ class SampleMinimaxClassifier(RareEventClassifier):
         else:
             self.C_ = float(self.C)
         if np.isfinite(self.C_):
-            embedding, embedded = embed(rows, self.C_)
+            embedding, embedded = embed(rows, 1 / self.C_, MAX_MATRIX_WIDTH)
             training = replace(training, rows=embedded)
         else:
             what, advice = "columns with C=np.inf", "Give a finite C."

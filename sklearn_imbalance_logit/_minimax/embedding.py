@@ -8,13 +8,15 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
+from scipy.linalg import lapack
 
 from .._numerics.blocks import Block, dense, join, shifted, squared
-from .._numerics.curvature import MAX_MATRIX_WIDTH
-from .._numerics.rows import LocalRows, Rows
+from .._numerics.rows import LocalRows
 from .._numerics.types import Array, Matrix
 
 _NARROW = 200
+# Inner products of rows lose whatever is under this share of the largest.
+_ROUNDING = 1e-14
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,7 @@ class RowSpan:
         inside = dense(X @ self.rows.T) @ self.mixing
         square = (X * X).sum(axis=1)
         rest = square - np.square(inside).sum(axis=1)
-        return np.column_stack([inside, np.sqrt(rest * (rest > 1e-13 * square) + 0.0)])
+        return np.column_stack([inside, np.sqrt(rest * (rest > 1e-11 * square) + 0.0)])
 
     def lift(self, slopes: Array) -> Array:
         return self.mixing @ slopes[:-1] @ self.rows
@@ -57,31 +59,47 @@ class RowSpan:
 Embedding = UsedColumns | RowSpan
 
 
-def embed(rows: LocalRows, C: float) -> tuple[Embedding | None, Rows]:
-    """Return an embedding if one helps, and the training rows under it."""
+def embed(
+    rows: LocalRows, ridge: float, most_rows: int
+) -> tuple[Embedding | None, LocalRows]:
+    """Return an embedding if one helps, and the training rows under it.
+
+    ``ridge`` is the penalty's curvature, and ``most_rows`` limits the span's size.
+    """
     n_rows, width = rows.n_rows, rows.n_columns
+    if width <= _NARROW:
+        return None, rows
     embedding: Embedding | None = None
-    if n_rows < MAX_MATRIX_WIDTH and width > min(
-        max(2 * n_rows, _NARROW), MAX_MATRIX_WIDTH
-    ):
-        embedding = _row_span(join(rows.blocks), C)
-    if embedding is None and width > _NARROW and sparse.issparse(rows.blocks[0].raw):
+    if n_rows < most_rows and width > min(1.5 * n_rows, most_rows):
+        block = join(rows.blocks)
+        embedding, X = _row_span(block, ridge)
+    if embedding is None and sparse.issparse(rows.blocks[0].raw):
         used = np.zeros(width, dtype=bool)
         for block in rows.blocks:
             used[block.raw.indices] = True
-        embedding = UsedColumns(used) if used.mean() < 0.9 else None
+        if used.mean() < 0.9:
+            embedding, block = UsedColumns(used), join(rows.blocks)
+            X = embedding.apply(block.raw)
     if embedding is None:
         return None, rows
-    blocks = [Block(embedding.apply(b.raw), b.is_event, b.weight) for b in rows.blocks]
-    return embedding, LocalRows.of(join(blocks), rows.threads)
+    return embedding, LocalRows.of(Block(X, block.is_event, block.weight), rows.threads)
 
 
-def _row_span(block: Block, C: float) -> RowSpan | None:
-    X = block.take(np.flatnonzero(block.weights)).X
-    values, vectors = np.linalg.eigh(dense(X @ X.T))
-    # Inner products lose whatever is under rounding, which the penalty must swamp.
-    noise = 1e-14 * values[-1]
-    if noise * C * max(block.weights.max(), 1) > 1e-7:
-        return None
-    kept = values > noise
-    return RowSpan(X, vectors[:, kept] / np.sqrt(values[kept]))
+def _row_span(block: Block, ridge: float) -> tuple[RowSpan | None, Matrix]:
+    """Return the span and the rows' coordinates, unless rounding would spoil them."""
+    X = block.X
+    kernel = dense(X @ X.T)
+    kernel[block.absent] = kernel[:, block.absent] = 0
+    noise = _ROUNDING * kernel.diagonal().max()
+    if not ridge:
+        # Without a penalty to swamp the rounding, a typical column must do so.
+        squares = block.weights @ squared(X)
+        ridge = np.median(squares[squares > 0]) if squares.any() else 0
+    if not 0 < noise * max(block.weights.max(), 1) < 1e-8 * ridge:
+        return None, None
+    lower, order, rank, _ = lapack.dpstrf(kernel, tol=100 * noise, lower=True)
+    order -= 1
+    coordinates = np.zeros((len(kernel), rank + 1))
+    coordinates[order, :rank] = lower = np.tril(lower[:, :rank])
+    inverse = lapack.dtrtri(lower[:rank], lower=True)[0]
+    return RowSpan(X[order[:rank]], inverse.T), coordinates

@@ -76,7 +76,7 @@ def _pairs(width: int) -> tuple[Array, ...]:
 
 
 def stage_sizes(n_rows: int, width: int) -> list[int]:
-    """Return the numbers of exact rows at which a stage is well cheaper than a sweep."""
+    """Return the numbers of exact rows at which a stage is far cheaper than a sweep."""
     return [size for size in _EXACT_ROWS if size + width**2 / 4 < n_rows / 4]
 
 

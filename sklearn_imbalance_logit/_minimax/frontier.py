@@ -28,7 +28,7 @@ class Frontier:
     Attributes
     ----------
     escape : its columns span the directions that leave the overlapping rows unchanged.
-    inside : maps components along ``escape`` to well-scaled coordinates of the rays' span.
+    inside : maps components along ``escape`` to well-scaled ones in the rays' span.
     outside : maps them to the directions in which no training row has any component.
     examples, ray : one row for each distinct ray, and each row's ray.
     start : finite parameters from which to begin a refit.
@@ -53,7 +53,7 @@ class Frontier:
         perfectly.
         """
         drift = _components(added, self.escape)
-        moving = drift.any(axis=1)
+        moving = np.count_nonzero(drift, axis=1) > 0
         index = np.flatnonzero(moving & ~_components(drift, self.outside).any(axis=1))
         if not len(index):
             return moving, []

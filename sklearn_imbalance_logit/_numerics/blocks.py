@@ -66,8 +66,10 @@ def linear_scores(X: Matrix, slopes: Array, intercept: float) -> Array:
     return np.concatenate([piece @ slopes for piece in pieces]) + intercept
 
 
-def row_dots(left: Array, right: Array) -> Array:
+def row_dots(left: Matrix, right: Array) -> Array:
     """Return the dot product of each row of one array with that row of the other."""
+    if sparse.issparse(left):
+        return left.multiply(right).sum(axis=1)
     return np.einsum("ij,ij->i", left, right)
 
 
@@ -140,13 +142,13 @@ class Block:
         """Return the sum of ``factor * [1, x]``."""
         return np.concatenate([[factor.sum()], factor @ self.X])
 
-    def gram(self, factor: Array) -> Array:
+    def gram(self, factor: Array | None) -> Array:
         """Return the sum of ``factor * outer([1, x], [1, x])``, for factors >= 0."""
-        root = np.sqrt(factor)
-        scaled = scale_rows(self.X, root)
+        root = np.ones(len(self)) if factor is None else np.sqrt(factor)
+        scaled = self.X if factor is None else scale_rows(self.X, root)
         gram = np.empty((scaled.shape[1] + 1,) * 2)
         gram[1:, 1:] = dense(scaled.T @ scaled)
-        gram[0, 0] = factor.sum()
+        gram[0, 0] = root @ root
         gram[0, 1:] = gram[1:, 0] = root @ scaled
         return gram
 

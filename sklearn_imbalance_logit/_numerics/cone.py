@@ -73,7 +73,7 @@ class Cone:
         return self._furthest(total + self.geometry.mean_constraint(), 10 * _STRICT)
 
     def direction_moving(self, coordinate: int, sign: int) -> Array | None:
-        """Return a separating direction that moves a coordinate one way, if any does."""
+        """Return a separating direction that moves a coordinate one way, if any."""
         aim = np.zeros(len(self.scale))
         aim[coordinate] = sign / self.scale[coordinate]
         return self._furthest(aim, 1e-6)

@@ -50,6 +50,11 @@ class Factor:
             solution[self.free] = part[0] * self.scale
         return solution
 
+    def inverse(self) -> Array:
+        """Return the inverse, which is zero outside the free coordinates."""
+        whitener = self.whitener()
+        return whitener @ whitener.T
+
     def whitener(self) -> Array:
         """Return ``W``, a column a free coordinate, with ``W @ W.T`` the inverse."""
         whitener = np.zeros((self.size, len(self.free)))

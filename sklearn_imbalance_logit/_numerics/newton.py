@@ -78,7 +78,7 @@ def minimize(
             curvature, updates = point.curvature, []
         assert curvature is not None
         step = -_solve(curvature, updates, point.gradient)
-        decrement = np.sqrt(max(-point.gradient @ step, 0))
+        decrement = np.sqrt(max(-float(point.gradient @ step), 0))
         if control.report:
             control.report(decrement / goal)
         rate = decrement / previous if previous else 1.0

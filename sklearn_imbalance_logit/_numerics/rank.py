@@ -76,7 +76,7 @@ def null_vectors(gram: Array, kept: Array, dropped: Array) -> Array:
 
 
 def distinct(gram: Array) -> Array:
-    """Return the intercept and the columns that are not constant or an earlier's twin."""
+    """Return the intercept and the columns that are no constant and no repeat."""
     centered = gram[1:, 1:] - np.outer(gram[0, 1:], gram[0, 1:] / gram[0, 0])
     varies = centered.diagonal() > _REDUNDANT * gram.diagonal()[1:]
     scale = unit_scale(centered.diagonal()) * varies

@@ -21,7 +21,7 @@ _LARGEST_OFFSET = 16.0
 
 @dataclass(frozen=True)
 class Columns:
-    """Exact statistics of each column. In ``low`` and ``high``, row 1 is the events'."""
+    """Each column's exact statistics. In ``low`` and ``high``, row 1 is the events'."""
 
     low: Array
     high: Array
@@ -119,10 +119,8 @@ def survey(rows: Rows, counts: Array, totals: Array, *, center: bool = True) -> 
     """
     size = max(16, min(_PILOT_ROWS, _PILOT_VALUES // rows.n_columns))
     pilot = _thin(rows, counts, size, size // 8)
-    median, spread = _locate(pilot.X)
-    far = np.abs(median) > _LARGEST_OFFSET * spread
-    shift = np.where(far, median, 0.0) if center and far.any() else None
-    spread[spread == 0] = np.inf
+    shift, spread = locate(pilot.X)
+    shift = shift if center else None
     return Survey(rows.shifted(shift), counts, totals, pilot.opened(shift), spread)
 
 
@@ -138,8 +136,8 @@ def _thin(rows: Rows, counts: Array, n_majority: int, n_events: int) -> Block:
     return rows.gather(choose)
 
 
-def _locate(X: Matrix) -> tuple[Array, Array]:
-    """Return each column's median, and the median of its non-zero distances from it."""
+def locate(X: Matrix) -> tuple[Array | None, Array]:
+    """Return the shift, if any is needed, and the spread that a few rows suggest."""
     median, spread = np.zeros((2, X.shape[1]))
     used = np.unique(X.indices) if sparse.issparse(X) else slice(None)
     values = np.sort(dense(X[:, used]), axis=0)
@@ -148,7 +146,9 @@ def _locate(X: Matrix) -> tuple[Array, Array]:
     distances = np.sort(np.abs(values - median[used]), axis=0)
     middle = n_rows - 1 - np.count_nonzero(distances, axis=0) // 2
     spread[used] = distances[middle, np.arange(width)]
-    return median, spread
+    far = np.abs(median) > _LARGEST_OFFSET * spread
+    spread[spread == 0] = np.inf
+    return (np.where(far, median, 0.0) if far.any() else None), spread
 
 
 def column_bounds(X: Matrix) -> tuple[Array, Array]:

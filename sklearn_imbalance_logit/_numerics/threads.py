@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Iterator
+from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
 from typing import Any
@@ -51,3 +52,15 @@ def count_workers(n_jobs: int | None, blas_threads: int) -> int:
     if n_jobs is None:
         return max(effective_n_jobs(None), blas_threads)
     return effective_n_jobs(n_jobs)
+
+
+@contextmanager
+def block_threads(n_jobs: int | None) -> Iterator[Executor | None]:
+    """Lend threads for passes over row blocks, or None if there would be only one.
+
+    A pass can take under a millisecond, which is less than joblib takes to poll.
+    """
+    with serial_blas() as blas_threads:
+        workers = count_workers(n_jobs, blas_threads)
+        with ThreadPoolExecutor(workers) as threads:
+            yield threads if workers > 1 else None

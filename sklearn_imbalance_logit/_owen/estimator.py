@@ -98,7 +98,7 @@ class OwenLimitLogisticRegression(RareEventClassifier):
     >>> X = rng.normal(size=(20_000, 1)) + y[:, None]  # the true slope is 1
     >>> model = OwenLimitLogisticRegression().fit(X, y)
     >>> model.regime_, model.coef_.round(2), model.conf_int().round(2)
-    ('limit', array([[1.09]]), array([[0.89, 1.28]]))
+    ('limit', array([[1.1]]), array([[0.9 , 1.31]]))
     """
 
     _records: ClassVar[dict[str, type]] = {

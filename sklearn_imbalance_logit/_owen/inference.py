@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import ndtri, stdtr, stdtrit
+from scipy.special import stdtr, stdtrit
 
 from .._numerics.blocks import dense, row_dots, shifted, with_ones
 from .._numerics.survey import Survey

@@ -41,7 +41,7 @@ class Fit:
 
 @dataclass(frozen=True)
 class Outcome:
-    """The chosen fit (None if the limit was demanded in vain), and how it came about."""
+    """The chosen fit (None if the limit was demanded in vain), and why."""
 
     fit: Fit | None
     basis: Array
@@ -69,13 +69,10 @@ def choose_regime(problem: Problem, regime: str) -> Outcome:
     data = problem.data
     basis, gram = find_basis(data, np.arange(data.rows.n_columns + 1))
     rank = len(basis) - 1
-    loss = LimitLoss(data.event_sum)
-    separation = find_separation(data, loss, basis, problem.control)
-    # A singular Hessian means that the majority is flat where the events vary.
-    exists = separation.exists and not _singular(separation.fit)
+    separation, exists = find_limit(data, basis, problem.control)
     limit = None
     if separation.fit is not None or (regime == "limit" and np.isfinite(problem.C)):
-        limit = _fit(problem, loss, basis, separation, not exists)
+        limit = _fit(problem, LimitLoss(data.event_sum), basis, separation, not exists)
     outcome = Outcome(limit, basis, exists, limit.tilt if limit else None)
     if regime == "limit":
         return outcome
@@ -95,9 +92,13 @@ def choose_regime(problem: Problem, regime: str) -> Outcome:
     return replace(outcome, fit=finite, reason=Reason.THIN if limit else Reason.OUTSIDE)
 
 
-def _singular(solution: Solution | None) -> bool:
-    curvature = solution.point.curvature if solution else None
-    return curvature is None or curvature.singular
+def find_limit(data: Survey, basis: Array, control: Control) -> tuple[Separation, bool]:
+    """Seek the unpenalised limit, and say whether it exists."""
+    separation = find_separation(data, LimitLoss(data.event_sum), basis, control)
+    curvature = separation.fit.point.curvature if separation.fit else None
+    # A singular Hessian means that the majority is flat where the events vary.
+    flat = curvature is None or curvature.singular
+    return separation, separation.exists and not flat
 
 
 def _fit(

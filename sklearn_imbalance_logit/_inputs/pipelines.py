@@ -1,0 +1,42 @@
+"""The estimator at the end of a fitted pipeline or search."""
+
+from typing import Any
+
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import check_is_fitted
+
+
+def unwrap(estimator: Any, expected: type = object) -> tuple[list[Any], Any]:
+    """Return the pipelines that transform the rows, in order, and the final step."""
+    heads = []
+    estimator = getattr(estimator, "best_estimator_", estimator)
+    while isinstance(estimator, Pipeline):
+        if len(estimator) > 1:
+            heads.append(estimator[:-1])
+        estimator = getattr(estimator[-1], "best_estimator_", estimator[-1])
+    if not isinstance(estimator, expected):
+        raise TypeError(
+            f"Expected a fitted {expected.__name__}, or a pipeline that ends in one. "
+            f"Got {type(estimator).__name__}."
+        )
+    check_is_fitted(estimator)
+    return heads, estimator
+
+
+def transform(heads: list[Any], X: Any) -> Any:
+    """Return the rows as the final step sees them."""
+    for head in heads:
+        X = head.transform(X)
+    return X
+
+
+def output_names(heads: list[Any]) -> Any:
+    """Return the names of the final step's columns, or None if a step has none."""
+    names = None
+    for step in (step for head in heads for step in head):
+        if step in (None, "passthrough"):
+            continue
+        if not hasattr(step, "get_feature_names_out"):
+            return None
+        names = step.get_feature_names_out(names)
+    return names

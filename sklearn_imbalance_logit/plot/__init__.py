@@ -1,0 +1,7 @@
+"""Plots, in the manner of scikit-learn's displays. They need the ``plot`` extra."""
+
+from ._coefficients import CoefficientDisplay
+from ._overlap import OverlapDisplay
+from ._refit_bounds import RefitBoundsDisplay
+
+__all__ = ["CoefficientDisplay", "OverlapDisplay", "RefitBoundsDisplay"]
