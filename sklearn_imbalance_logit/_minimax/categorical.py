@@ -137,9 +137,7 @@ def _column(values: Any, name: str) -> Array:
 
 
 def _sorted_symbols(symbols: Array, name: str) -> list[Any]:
-    problem = (
-        f"{name} holds missing values, or symbols that cannot be compared."
-    )
+    problem = f"{name} holds missing values, or symbols that cannot be compared."
     try:
         distinct = sorted(set(symbols.tolist()))
         if all(symbol is not None and symbol == symbol for symbol in distinct):
