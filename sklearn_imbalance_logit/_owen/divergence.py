@@ -76,7 +76,7 @@ def describe_divergence(data: Survey, fit: Fit, rank: int) -> Divergence:
     left = np.flatnonzero((side != 0) & np.isnan(table[:, 0]))
     if data.rows.n_rows * len(free) * len(left) <= _MOST_WORK:
         infimum = separation.fit.point.value if separation.fit else 0.0
-        for term in left:
+        for term in left.tolist():
             table[term] = profile_by_refits(
                 fit.objective, fit.solution.theta, term, side[term], infimum
             )

@@ -44,13 +44,13 @@ class Sandwich:
 
 
 class _Meat(NamedTuple):
-    """A class's sums: ``score`` is a row's gradient, ``count`` its number of copies."""
+    """A class's sums: ``score`` is a row's gradient; ``copies`` counts the row."""
 
     products: Array
     leverage_products: Array
     score: Array
     counted_score: Array
-    count: float
+    copies: float
 
 
 @dataclass(frozen=True)
@@ -172,9 +172,9 @@ def _meat(
     else:
         factor = slope**2
         counted_score, count = block.moments(slope * weight), weight @ weight
-    index, levers = leverage.of(block, curvature) if curvature.any() else ([], None)
     gain: Array | float = 0.0
-    if levers is not None and len(index):
+    if curvature.any():
+        index, levers = leverage.of(block, curvature)
         gain = block.take(index).gram(factor[index] * ((1 - levers) ** -2 - 1))
     return block.gram(factor), gain, score, counted_score, count
 
@@ -185,5 +185,5 @@ def _merge(length: int, left: tuple, right: tuple) -> tuple:
 
 def _centered(meat: _Meat, total_weight: float) -> Array:
     mean = meat.score / total_weight
-    cross = np.outer(meat.counted_score - meat.count * mean / 2, mean)
+    cross = np.outer(meat.counted_score - meat.copies * mean / 2, mean)
     return meat.products - cross - cross.T

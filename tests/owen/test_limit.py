@@ -108,7 +108,7 @@ def test_edge_of_the_hull_gets_the_weak_prior():
 
 
 def test_thin_overlap_gets_the_ordinary_fit():
-    X, y = gaussian(600, 40, 4, distance=2.2)
+    X, y = gaussian(600, 40, 4, distance=2.5)
     with pytest.warns(RegimeWarning, match="and 15 are needed"):
         model = Owen().fit(X, y)
     penalty = np.append(0, 2 * X.std(axis=0) / 2.5) ** 2
