@@ -1,0 +1,29 @@
+"""Print the speed tables."""
+
+import argparse
+import warnings
+
+from ..data import add_folder_option
+from ..report import print_machine
+from . import interfaces, minimax, owen
+
+PARTS = {
+    "owen": owen.fit_speed,
+    "memory": owen.fit_memory,
+    "scoring": minimax.scoring_speed,
+    "fit": minimax.fit_speed,
+    "jobs": minimax.parallel_speed,
+    "interfaces": interfaces.interface_speed,
+    "growth": interfaces.growth,
+}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    add_folder_option(parser)
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
+    options = parser.parse_args()
+    # The peers are run at tolerances that make them warn; errors are measured instead.
+    warnings.simplefilter("ignore")
+    print_machine()
+    for part in options.only:
+        PARTS[part](options.data)
