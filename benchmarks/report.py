@@ -37,7 +37,7 @@ def peak_bytes(job: Callable[[], Any]) -> int:
 
 def duration(value: float) -> str:
     for unit, size in (("s", 1), ("ms", 1e-3)):
-        if value >= size:
+        if value >= 0.9995 * size:
             return f"{value / size:.3g} {unit}"
     return f"{value * 1e6:.3g} µs"
 
@@ -60,7 +60,7 @@ def print_machine() -> None:
     packages = ("scikit-learn", "numpy", "scipy")
     kernels = {pool.get("architecture") for pool in threadpool_info()} - {None}
     print(
-        f"{os.cpu_count()} cores, {platform.machine()}, BLAS kernels {sorted(kernels)},",
+        f"{os.cpu_count()} cores, {platform.machine()}, BLAS for {sorted(kernels)},",
         f"Python {platform.python_version()},",
         ", ".join(f"{name} {version(name)}" for name in packages),
     )

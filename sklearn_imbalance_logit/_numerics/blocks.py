@@ -7,6 +7,7 @@ acts on a row as ``[1, x - shift]``.
 import numpy as np
 from scipy import sparse
 
+from .sparse_gram import sparse_gram
 from .types import Array, Matrix
 
 _NO_ROWS = np.empty(0, dtype=np.intp)
@@ -147,7 +148,9 @@ class Block:
         root = np.ones(len(self)) if factor is None else np.sqrt(factor)
         scaled = self.X if factor is None else scale_rows(self.X, root)
         gram = np.empty((scaled.shape[1] + 1,) * 2)
-        gram[1:, 1:] = dense(scaled.T @ scaled)
+        gram[1:, 1:] = (
+            sparse_gram(scaled) if sparse.issparse(scaled) else scaled.T @ scaled
+        )
         gram[0, 0] = root @ root
         gram[0, 1:] = gram[1:, 0] = root @ scaled
         return gram

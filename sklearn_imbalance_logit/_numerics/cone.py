@@ -54,17 +54,24 @@ class Geometry:
         return bool(self.mean_constraint() @ direction > _STRICT)
 
 
+def axes(size: int, coordinates: Array) -> Matrix:
+    """Return a sparse unit column for each of some coordinates."""
+    return sparse.eye_array(size, format="csc")[:, coordinates]
+
+
 class Cone:
     """The separating directions of some rows, found by adding violated rows in turn.
 
     Only those few rows are ever gathered, and they are kept for the next question.
+    The search is among the combinations of ``span``'s sparse columns.
     """
 
-    def __init__(self, rows: Rows, geometry: Geometry, free: Array) -> None:
+    def __init__(self, rows: Rows, geometry: Geometry, span: Matrix) -> None:
         self.rows = rows
         self.geometry = geometry
-        self.free = free
         self.scale = np.concatenate([[1], 1 / geometry.unit])
+        size = abs(sparse.diags_array(1 / self.scale) @ span).max(axis=0)
+        self.span = span @ sparse.diags_array(1 / size.toarray().ravel())
         self.constraints = sparse.csr_array(geometry.mean_constraint()[None])
 
     def separating_direction(self) -> Array | None:
@@ -79,19 +86,18 @@ class Cone:
         return self._furthest(aim, 1e-6)
 
     def _furthest(self, aim: Array, least: float) -> Array | None:
-        batch = max(50, len(self.free))
-        scaling = sparse.diags_array(self.scale).tocsc()[:, self.free]
+        batch = max(50, self.span.shape[1])
         for _ in range(_MAX_ROUNDS):
             answer = linprog(
-                -(aim @ scaling),
-                A_ub=-(self.constraints @ scaling),
+                -(aim @ self.span),
+                A_ub=-(self.constraints @ self.span),
                 b_ub=np.zeros(self.constraints.shape[0]),
                 bounds=(-1, 1),
                 options={"primal_feasibility_tolerance": 1e-10},
             )
             if answer.status != 0 or -answer.fun < least:
                 return None
-            direction = scaling @ answer.x
+            direction = self.span @ answer.x
             find = partial(_violations, self.geometry, direction, batch)
             margins, violated = self.rows.reduce(find, partial(_worst_of_both, batch))
             if not len(margins):

@@ -11,8 +11,8 @@ from .line_search import search_line
 from .objective import Objective, Point
 from .types import Array
 
-# A stale Hessian is replaced when a step shrinks the decrement by less than this.
-_SLOWEST_RATE = 0.3
+# A last Newton step squares the error, so a costly solve may stop this far short.
+_SHORTFALL = 30
 # Under this relative decrement, a Newton step that fails to gain has met rounding.
 _ROUNDING_FLOOR = 1e-6
 
@@ -66,8 +66,10 @@ def minimize(
     the search gives up at the first sign that none does.
     """
     goal = control.tol * control.scale
+    if objective.costly and control.needs_optimum:
+        goal = np.clip(_ROUNDING_FLOOR * control.scale, goal, _SHORTFALL * goal)
     updates: list[tuple[Array, Array]] = []
-    previous = np.inf
+    previous = earlier = np.inf
     for iteration in range(1, control.max_iter + 1):
         if may_diverge and point.separates:
             return Solution(point.theta, point, Status.SEPARATED, iteration)
@@ -81,7 +83,7 @@ def minimize(
         decrement = np.sqrt(max(-float(point.gradient @ step), 0))
         if control.report:
             control.report(decrement / goal)
-        rate = decrement / previous if previous else 1.0
+        rate = decrement / previous
         at_floor = decrement < _ROUNDING_FLOOR * control.scale and rate > 0.5
         if decrement <= goal and not control.needs_optimum:
             point = replace(point, curvature=curvature)
@@ -93,8 +95,10 @@ def minimize(
                 return Solution(point.theta + step, point, Status.CONVERGED, iteration)
             if may_diverge:
                 return Solution(point.theta, point, Status.DIVERGING, iteration)
-        slow = rate > _SLOWEST_RATE and len(updates) >= 2
-        last = control.needs_optimum and decrement * (rate or 0.1) <= goal
+        # A fresh Hessian pays if, at the recent rate, more passes than it costs remain.
+        outlook = min(decrement / earlier, 1) ** (1 + objective.hessian_cost / 2)
+        slow = len(updates) >= 3 and decrement * outlook > max(goal, 1e-3 * decrement)
+        last = control.needs_optimum and 3 * decrement * (rate or 0.1) <= goal
         refresh = not objective.costly or slow or last
         following = search_line(objective, point, step, refresh)
         if following is None and exact:
@@ -106,7 +110,7 @@ def minimize(
         change = following.theta - point.theta, following.gradient - point.gradient
         if change[0] @ change[1] > 0:
             updates.append(change)
-        point, previous = following, decrement
+        point, earlier, previous = following, previous, decrement or np.inf
     if point.curvature is None:
         point = objective.evaluate(point.theta, True)
     return Solution(point.theta, point, Status.UNFINISHED, control.max_iter)

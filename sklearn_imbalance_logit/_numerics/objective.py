@@ -59,6 +59,11 @@ class Objective:
         large = self.rows.n_rows * self.rows.n_columns > _COSTLY_VALUES
         return large and not (self.wide or self.rows.slow_to_read)
 
+    @property
+    def hessian_cost(self) -> float:
+        """About how many passes without the Hessian one with it costs, if costly."""
+        return min(2 + self.rows.n_columns / 30, 12)
+
     def evaluate(self, theta: Array, curvature: bool) -> Point:
         """Make one pass. Under the limit, a free intercept moves to its optimum."""
         second = None

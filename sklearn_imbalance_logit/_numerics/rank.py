@@ -115,7 +115,4 @@ def _sample_has_full_rank(data: Survey, free: Array) -> bool:
     pilot = data.pilot
     if len(pilot) > len(free) and plainly_independent(pilot.gram(pilot.weights), free):
         return True
-    sample = data.sample
-    return sample is not None and plainly_independent(
-        sample.reduce(lambda block: block.gram(block.weights)), free
-    )
+    return plainly_independent(data.grams.sum(axis=0), free)

@@ -16,8 +16,10 @@ from .types import Array, Matrix
 Result = TypeVar("Result")
 Merge = Callable[[Any, Any], Any]
 
-_DENSE_BLOCK_VALUES = 2**17
-_SPARSE_BLOCK_VALUES = 2**18
+# Threads contend for the interpreter between blocks, so blocks are as large as the
+# cache allows. Each is also small beside the data, since a pass may copy it.
+_BLOCK_VALUES = (2**17, 2**19)
+_BLOCK_SHARE = 32
 # Blocks are merged in this many fixed groups, so sums do not depend on the threads.
 _GROUPS = 8
 
@@ -32,12 +34,16 @@ def add(left: Any, right: Any) -> Any:
 def cut(X: Matrix, is_event: Array, weight: Array | None) -> list[Block]:
     """Cut data into cache-sized blocks. Dense blocks are views."""
     n_rows, n_columns = X.shape
+    least, most = _BLOCK_VALUES
+    values = min(max(X.size * X.dtype.itemsize // (8 * _BLOCK_SHARE), least), most)
+    # A block must also be tall enough to repay merging its d x d sums.
     if sparse.issparse(X):
-        values = max(_SPARSE_BLOCK_VALUES, 4 * n_columns)
+        values = max(2 * least, min(3 * n_columns**2, 4 * most), 4 * n_columns)
         size = max(1, values * n_rows // max(X.nnz + n_rows, 1))
     else:
-        # A block must also be tall enough to repay merging its d x d sums.
-        size = max(_DENSE_BLOCK_VALUES // n_columns, min(2048, 2**21 // n_columns), 1)
+        size = max(values // n_columns, min(2048, 2**21 // n_columns), 1)
+    if X.size <= most:
+        size = max(n_rows, 1)
     parts = (slice(start, start + size) for start in range(0, max(n_rows, 1), size))
     return [
         Block(_slice(X, part), is_event[part], None if weight is None else weight[part])

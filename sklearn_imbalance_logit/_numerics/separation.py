@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 from scipy import sparse
 
-from .cone import Cone, Geometry
+from .cone import Cone, Geometry, axes
 from .curvature import MAX_MATRIX_WIDTH
 from .losses import LimitLoss, Loss
 from .newton import Control, Solution, Status, minimize
@@ -30,7 +30,8 @@ class Separation:
         the limit, if the events' mean is outside the majority's hull.
     overlap : the rows that cannot be strictly separated.
     kept : the coordinates that those rows determine.
-    escape : sparse; its columns span the directions that leave those rows unchanged.
+    escape : sparse, unless it is empty. Its columns span the directions that leave
+        those rows unchanged.
     one_sided : for each coordinate, +1 or -1 if that column separates rows by itself
         as its coefficient runs that way, and otherwise 0.
     """
@@ -53,12 +54,13 @@ def geometry_of(data: Survey, loss: Loss) -> Geometry:
 
 
 def find_separation(
-    data: Survey, loss: Loss, free: Array, control: Control
+    data: Survey, loss: Loss, free: Array, control: Control, suspects: Matrix = None
 ) -> Separation:
     """Set aside the rows that can be strictly separated, and fit the others.
 
     Single columns are tried first, then the fit itself, which mostly proves that it
     exists or that everything is separated. A linear programme judges the rest.
+    Directions in the span of ``suspects`` are tried ahead of the fit.
     """
     size = data.rows.n_columns + 1
     one_sided, direction = _separating_columns(data, loss, free)
@@ -74,28 +76,36 @@ def find_separation(
             if not (all if 0 in free[:1] else any)(overlap.counts):
                 break
             kept = find_basis(overlap, kept[one_sided[kept] == 0])[0]
+        if suspects is not None and suspects.shape[1]:
+            cone = Cone(overlap.rows, geometry_of(data, loss), suspects)
+            if (direction := cone.separating_direction()) is not None:
+                continue
         objective = Objective(overlap.rows, loss, np.zeros(size), kept)
         fit, direction = _fit_or_direction(data, overlap, objective, control)
         if direction is None:
             break
     if fit is None:
-        escape = sparse.eye_array(size, format="csc")[:, free]
+        escape = axes(size, free).tocsr()
+    elif overlap is data:
+        escape = np.empty((size, 0))
     else:
-        escape = _escape(overlap, free, kept, one_sided)
-    return Separation(fit, overlap, kept, sparse.csr_array(escape), one_sided)
+        escape = sparse.csr_array(_escape(overlap, free, kept, one_sided))
+    return Separation(fit, overlap, kept, escape, one_sided)
 
 
 def _fit_or_direction(
     data: Survey, overlap: Survey, objective: Objective, control: Control
 ) -> tuple[Solution | None, Array | None]:
     """Return a fit, or a direction that separates some rows, or neither if all."""
-    trial = replace(control, max_iter=min(control.max_iter, _TRIAL_ITERATIONS))
+    patience = _TRIAL_ITERATIONS * (3 if objective.costly else 1)
+    trial = replace(control, max_iter=min(control.max_iter, patience))
     fit = solve(overlap, objective, trial, may_diverge=True)
     if fit.status is Status.CONVERGED:
         return fit, None
     if fit.status is Status.SEPARATED or objective.wide:
         return None, None
-    cone = Cone(overlap.rows, geometry_of(data, objective.loss), objective.free)
+    span = axes(len(objective.penalty), objective.free)
+    cone = Cone(overlap.rows, geometry_of(data, objective.loss), span)
     direction = cone.separating_direction()
     if direction is not None:
         return None, direction
@@ -141,14 +151,13 @@ def _escape(overlap: Survey, free: Array, kept: Array, one_sided: Array) -> Matr
         # Each of these columns has one value on all the overlapping rows.
         rows = overlap.rows.gather(lambda block: block.present(False)[:1])
         value = rows.moments(1.0 * (np.arange(len(rows)) == 0))[columns]
-        slopes = sparse.eye_array(len(one_sided), format="csc")[1:, columns]
+        slopes = axes(len(one_sided), columns)[1:]
         vectors = sparse.vstack([sparse.csc_array(-value[None]), slopes])
         vectors = vectors @ sparse.diags_array(one_sided[columns] * 1.0)
     others = np.setdiff1d(free, np.concatenate([kept, columns]))
     if len(others) and overlap.rows.n_columns > MAX_MATRIX_WIDTH:
         # Columns seen only on separated rows; their constant is taken to be zero.
-        lone = sparse.eye_array(len(one_sided), format="csc")[:, others]
-        vectors = sparse.hstack([vectors, lone])
+        vectors = sparse.hstack([vectors, axes(len(one_sided), others)])
     elif len(others):
         gram = balanced_gram(overlap.rows, overlap.spread)
         combined = null_vectors(gram, kept, others)

@@ -4,9 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from .blocks import Block
+from .losses import LimitLoss, Loss
 from .newton import Control, Solution, Status, minimize
 from .objective import Objective, Point
 from .survey import Survey
+from .types import Array
 
 _SAMPLE_TOL = 0.05
 _SAMPLE_ITERATIONS = 12
@@ -21,18 +24,34 @@ def solve(
     start = np.zeros(data.rows.n_columns + 1)
     if 0 in objective.free[:1]:
         start[0] = np.log(data.totals[1] / data.totals[0])
-    if not objective.wide and data.sample is not None:
+    if objective.wide or not data.counts.all():
+        point = objective.evaluate(start, True)
+    elif data.sample is None:
+        point = objective.penalized(_null_point(data, objective.loss, start))
+    else:
+        null = _null_point(data, objective.loss, start)
         on_sample = replace(objective, rows=data.sample)
-        null = on_sample.evaluate(start, True)
         rough, complete = _fit_sample(on_sample, null, control)
         reuse = complete and objective.costly
         point = objective.evaluate(rough.theta, not reuse)
         # With no slopes the reweighted subsample has the value of all the rows.
-        if rough.status is Status.CONVERGED and point.value <= null.value:
+        ceiling = null.value + objective.penalty @ start**2 / 2
+        if rough.status is Status.CONVERGED and point.value <= ceiling:
             curvature = rough.point.curvature
             return minimize(objective, point, control, curvature, may_diverge)
-    point = objective.evaluate(start, True)
+        point = objective.evaluate(start, True)
     return minimize(objective, point, control, may_diverge=may_diverge)
+
+
+def _null_point(data: Survey, loss: Loss, theta: Array) -> Point:
+    """Evaluate the loss where every slope is zero, from the classes' Gram matrices."""
+    classes = Block(np.empty((2, 0)), np.array([False, True]), data.totals)
+    value, slope, curvature = loss.terms(classes, np.full(2, theta[0]))
+    gradient = slope / data.totals @ data.grams[:, 0]
+    hessian = np.einsum("c,cij->ij", curvature / data.totals, data.grams)
+    if isinstance(loss, LimitLoss):
+        value, gradient = value - theta @ loss.event_sum, gradient - loss.event_sum
+    return Point(theta, value, gradient, hessian=hessian)
 
 
 def _fit_sample(

@@ -15,6 +15,7 @@ _PILOT_ROWS = 256
 _PILOT_VALUES = 2**18
 _SAMPLE_VALUES = 2**23
 _SAMPLE_SHARE = 16
+_JOINED_ROWS = 64
 # Sums of squares lose about two digits to a column this many spreads from zero.
 _LARGEST_OFFSET = 16.0
 
@@ -90,6 +91,11 @@ class Survey:
         return LocalRows.of(block, self.rows.threads)
 
     @cached_property
+    def grams(self) -> Array:
+        """Each class's weighted Gram matrix, from the subsample if there is one."""
+        return (self.sample or self.rows).reduce(class_grams)
+
+    @cached_property
     def columns(self) -> Columns:
         """Statistics that take a slow pass, which clean data never needs."""
         low, high, several, first, second = self.rows.reduce(
@@ -102,9 +108,17 @@ class Survey:
 
 def class_totals(block: Block) -> tuple[Array, Array]:
     """Return the number of rows and the weight of the majority and of the events."""
-    present = block.is_event[block.weights > 0]
-    counts = np.bincount(present, minlength=2)
-    return counts, np.bincount(block.is_event, block.weights, minlength=2)
+    events, weights = block.present(True), block.weights
+    counts = np.array([len(block) - len(block.absent) - len(events), len(events)])
+    return counts, np.array([weights @ ~block.is_event, weights[events].sum()])
+
+
+def class_grams(block: Block) -> Array:
+    """Return the weighted Gram matrices of the majority and of the events."""
+    events = block.take(block.events)
+    return np.stack(
+        [block.gram(block.weights * ~block.is_event), events.gram(events.weight)]
+    )
 
 
 def row_lengths(X: Matrix, unit: Array) -> Array:
@@ -154,7 +168,7 @@ def locate(X: Matrix) -> tuple[Array | None, Array]:
 def column_bounds(X: Matrix) -> tuple[Array, Array]:
     """Return each column's minimum and maximum: +inf and -inf if there is no row."""
     if not sparse.issparse(X):
-        return X.min(axis=0, initial=np.inf), X.max(axis=0, initial=-np.inf)
+        return _down(np.minimum, X, np.inf), _down(np.maximum, X, -np.inf)
     has_zero = np.bincount(X.indices, minlength=X.shape[1]) < X.shape[0]
     low, high = np.where(has_zero, 0, np.inf), np.where(has_zero, 0, -np.inf)
     np.minimum.at(low, X.indices, X.data)
@@ -162,9 +176,18 @@ def column_bounds(X: Matrix) -> tuple[Array, Array]:
     return low, high
 
 
+def _down(operation: np.ufunc, X: Array, initial: float) -> Array:
+    """Reduce each column. NumPy is slow on short rows, so they are joined first."""
+    whole = len(X) // _JOINED_ROWS * _JOINED_ROWS
+    if whole:
+        joined = operation.reduce(X[:whole].reshape(-1, _JOINED_ROWS, X.shape[1]))
+        X = np.concatenate([joined, X[whole:]])
+    return operation.reduce(X, initial=initial)
+
+
 def _has_inner_value(X: Matrix, low: Array, high: Array) -> Array:
     if not sparse.issparse(X):
-        return ((low < X) & (high > X)).any(axis=0)
+        return _down(np.logical_or, (low < X) & (high > X), False)
     inner = (low < 0) & (high > 0)
     inner &= np.bincount(X.indices, minlength=X.shape[1]) < X.shape[0]
     inner[X.indices[(X.data > low[X.indices]) & (X.data < high[X.indices])]] = True

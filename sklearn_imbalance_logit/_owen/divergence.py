@@ -12,13 +12,13 @@ from .._numerics.curvature import Factor
 from .._numerics.losses import LimitLoss
 from .._numerics.separation import geometry_of
 from .._numerics.survey import Survey
-from .._numerics.types import Array, Matrix
+from .._numerics.types import Array
 from .likelihood import DROPS, profile_by_refits, profile_of_level
 from .regime import Fit
 
 # Work is rows x columns x terms. Up to the first figure every term is profiled by
 # refits. Past it levels get a closed form, and past the second the rest stay unbounded.
-_LITTLE_WORK = 2e7
+_LITTLE_WORK = 1e6
 _MOST_WORK = 1e9
 _MOST_TERMS = 100
 
@@ -55,7 +55,7 @@ def diverging_terms(data: Survey, fit: Fit) -> Array:
 def describe_divergence(data: Survey, fit: Fit, rank: int) -> Divergence:
     """Bound every diverging term, as far as that is affordable."""
     separation, free = fit.separation, fit.objective.free
-    terms, escape = diverging_terms(data, fit), separation.escape.toarray()
+    terms, escape = diverging_terms(data, fit), dense(separation.escape)
     side = np.zeros(len(escape), dtype=int)
     table = np.full((len(escape), len(DROPS)), np.nan)
     work = data.rows.n_rows * len(free) * len(terms)
@@ -75,17 +75,14 @@ def describe_divergence(data: Survey, fit: Fit, rank: int) -> Divergence:
         side[0] = 0
     left = np.flatnonzero((side != 0) & np.isnan(table[:, 0]))
     if data.rows.n_rows * len(free) * len(left) <= _MOST_WORK:
-        infimum = separation.fit.point.value if separation.fit else 0.0
         for term in left.tolist():
-            table[term] = profile_by_refits(
-                fit.objective, fit.solution.theta, term, side[term], infimum
-            )
+            table[term] = profile_by_refits(data, fit, term, side[term])
     return Divergence(terms, side[terms], table[terms], escape, oriented)
 
 
 def _sides_by_programme(data: Survey, fit: Fit, terms: Array) -> Array:
     geometry = geometry_of(data, fit.objective.loss)
-    cone = Cone(data.rows, geometry, fit.objective.free)
+    cone = Cone(data.rows, geometry, fit.separation.escape)
     moves = {sign: np.zeros(len(cone.scale), dtype=bool) for sign in (-1, 1)}
     for term in terms:
         for sign in (-1, 1):
@@ -109,11 +106,12 @@ def _sides_of_columns(
     assert plain is not None
     columns = np.flatnonzero(separation.one_sided)
     limit = isinstance(fit.objective.loss, LimitLoss)
-    sums = partial(_level_sums, separation.escape, plain.theta, limit)
+    intercept = dense(separation.escape[[0]])[0]
+    usual = -intercept * separation.one_sided[columns]
+    sums = partial(_level_sums, columns - 1, usual, plain.theta, limit)
     weight, events, squares, moments = data.rows.reduce(sums)
     held = weight > 0
     side[columns] = separation.one_sided[columns] * held
-    intercept = dense(separation.escape[[0]])[0]
     if held.all() and not closed_form and intercept.min() * intercept.max() >= 0:
         side[0] = np.sign(intercept.sum())
     factor = plain.point.curvature
@@ -129,25 +127,19 @@ def _sides_of_columns(
 
 
 def _level_sums(
-    escape: Matrix, theta: Array, limit: bool, block: Block
+    columns: Array, usual: Array, theta: Array, limit: bool, block: Block
 ) -> tuple[Array, Array, Array, Array]:
-    """Sum, for each column, the rows that it alone separates.
+    """Sum, for each column, the rows in which it alone lacks its ``usual`` value.
 
     Returns their weight, their events' weight, and, with the odds of the label that
     each row does not have, the sums of its square and of its product with ``[1, x]``.
     """
-    columns = np.flatnonzero(abs(escape[1:]).sum(axis=1))
-    base = dense(escape[[0]])[0] * escape[columns + 1].diagonal()
-    member = sparse.csr_array(_differs(block.X[:, columns], -base), dtype=float)
+    member = shifted(block.X[:, columns], usual if usual.any() else None) != 0
     alone = (member.sum(axis=1) == 1) & ~(block.is_event & limit)
     index = np.flatnonzero(alone & (block.weights > 0))
-    member, rows = member[index], block.take(index)
+    member, rows = sparse.csr_array(member[index], dtype=float), block.take(index)
     odds = np.exp(rows.scores(theta) * np.where(rows.is_event, -1, 1))
     mass = scale_rows(member, rows.weights * odds).T
     moments = np.column_stack([mass.sum(axis=1), dense(mass @ rows.X)])
     weight = rows.weights
     return weight @ member, (weight * rows.is_event) @ member, mass @ odds, moments
-
-
-def _differs(X: Matrix, value: Array) -> Matrix:
-    return shifted(X, value if value.any() else None) != 0

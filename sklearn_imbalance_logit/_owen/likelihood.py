@@ -4,62 +4,94 @@ A fitted model keeps no rows, so each bound is tabulated during ``fit``, at fixe
 drops of the log-likelihood from its supremum.
 """
 
-from dataclasses import replace
-
 import numpy as np
+from scipy import sparse
 from scipy.interpolate import CubicHermiteSpline
 from scipy.special import chdtri
 
+from .._numerics.blocks import dense
 from .._numerics.newton import Control, Status, minimize
 from .._numerics.objective import Objective
-from .._numerics.types import Array
+from .._numerics.separation import find_separation
+from .._numerics.survey import Survey
+from .._numerics.types import Array, Matrix
+from .regime import Fit
 
 _USUAL_DROP = chdtri(1, 0.05) / 2
 # From a confidence level of 38% to one of 1 - 3e-8.
 DROPS = _USUAL_DROP * 2.0 ** (np.arange(-32, 25) / 8)
 
+# The logarithm of a drop, the term's value there, and its derivative in that logarithm.
+Node = tuple[float, float, float]
+
 _MAX_REFITS = 40
-_REFIT = Control(tol=1e-4, max_iter=60, needs_optimum=False)
+_REFIT = Control(tol=1e-4, max_iter=60)
 # Each drop to visit, and how near to come to it, in logarithms.
 _AIMS = ((DROPS[0] / 1.3, 0.26), (_USUAL_DROP, 0.02), (5, 0.3), (DROPS[-1] * 1.3, 0.26))
 
 
-def profile_by_refits(
-    objective: Objective, start: Array, term: int, side: int, infimum: float
-) -> Array:
+def profile_by_refits(data: Survey, fit: Fit, term: int, side: int) -> Array:
     """Tabulate the bound of a term that runs off towards ``side``.
 
     The logarithm of the drop is nearly linear in the term, so Newton's method on it
-    reaches each aim in a refit or two. ``objective`` carries the weak prior, which
-    sets the size of blind steps and is otherwise left out.
+    reaches each aim in a refit or two. The weak prior sets the size of blind steps,
+    and is otherwise left out.
     """
+    objective, plain = fit.objective, fit.separation.fit
+    infimum = plain.point.value if plain else 0.0
     stride = objective.penalty[term] ** -0.5 if term else 2.5
-    free = objective.free[objective.free != term]
-    held = replace(objective, penalty=np.zeros(len(start)), free=free)
-    theta, curvature = start.copy(), None
-    nodes: list[tuple[float, float, float]] = []
+    # Rows that the other terms can separate cost nothing, wherever this one is held.
+    others = objective.free[objective.free != term]
+    suspects = _holding(fit.separation.escape, term)
+    rest = find_separation(data, objective.loss, others, _REFIT, suspects)
+    if rest.fit is None:
+        return _tabulate([], side)
+    theta = rest.fit.theta.copy()
+    held = Objective(rest.overlap.rows, objective.loss, np.zeros(len(theta)), rest.kept)
+    nodes: list[Node] = []
     aims = list(_AIMS)
     for _ in range(_MAX_REFITS):
-        point = held.evaluate(theta, curvature is None or not held.costly)
-        refit = minimize(held, point, _REFIT, curvature)
+        point = held.evaluate(theta, True)
+        refit = minimize(held, point, _REFIT)
         if refit.status is not Status.CONVERGED:
             break
-        theta, curvature = refit.theta.copy(), refit.point.curvature
+        theta = refit.theta.copy()
         drop, slope = refit.point.value - infimum, refit.point.gradient[term]
         if drop < 1e-3 or slope * side >= 0:
             theta[term] -= side * stride
             stride *= 2
             continue
         nodes.append((np.log(drop), theta[term], drop / slope))
-        while aims and abs(np.log(aims[0][0] / drop)) < aims[0][1]:
-            aims.pop(0)
+        aims = [(aim, near) for aim, near in aims if abs(np.log(aim / drop)) >= near]
         if not aims:
             break
-        theta[term] += np.clip(np.log(aims[0][0] / drop), -3, 3) * drop / slope
+        theta[term] = _next_value(nodes, np.log(aims[0][0]), 2 * stride)
     return _tabulate(nodes, side)
 
 
-def _tabulate(nodes: list[tuple[float, float, float]], side: int) -> Array:
+def _holding(directions: Matrix, term: int) -> Matrix:
+    """Return a basis of the combinations of some directions that hold one term."""
+    moves = dense(directions[[term]])[0]
+    pivot = np.abs(moves).argmax()
+    mixing = np.eye(len(moves))
+    mixing[pivot] = -moves / moves[pivot]
+    return directions @ sparse.csc_array(np.delete(mixing, pivot, axis=1))
+
+
+def _next_value(nodes: list[Node], aim: float, longest: float) -> float:
+    """Step from the node nearest the aim, and stay between those that bracket it."""
+    log_drop, value, slope = min(nodes, key=lambda node: abs(node[0] - aim))
+    step = np.clip(aim - log_drop, -3, 3) * slope
+    below = max((node for node in nodes if node[0] < aim), default=None)
+    above = min((node for node in nodes if node[0] >= aim), default=None)
+    if below and above:
+        share = (value + step - below[1]) / (above[1] - below[1])
+        return value + step if 0 < share < 1 else (below[1] + above[1]) / 2
+    reach = max(longest, np.ptp([node[1] for node in nodes]))
+    return value + np.clip(step, -reach, reach)
+
+
+def _tabulate(nodes: list[Node], side: int) -> Array:
     table = np.full(len(DROPS), -side * np.inf)
     if len(nodes) > 1:
         log_drop, value, slope = np.transpose(nodes)

@@ -4,10 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._numerics.blocks import Block
 from .._numerics.curvature import MAX_MATRIX_WIDTH, Factor
-from .._numerics.rows import Rows
-from .._numerics.survey import Survey
+from .._numerics.survey import Survey, class_grams
 from .._numerics.types import Array
 
 _SHORTEST_TAIL = 20
@@ -55,21 +53,16 @@ def event_distance(data: Survey, free: Array) -> float:
     rows = data.rows
     if rows.n_columns > MAX_MATRIX_WIDTH:
         return np.nan
-    large = rows.n_rows * rows.n_columns**2 > _EXACT_DISTANCE_WORK
-    distance = np.inf
-    if large and data.sample is not None:
-        distance = _distance(data.sample, data.event_sum, free)
-    return _distance(rows, data.event_sum, free) if np.isinf(distance) else distance
+    distance = _distance(data.grams[0], data.event_sum, free)
+    small = rows.n_rows * rows.n_columns**2 <= _EXACT_DISTANCE_WORK
+    if data.sample is not None and (small or np.isinf(distance)):
+        return _distance(rows.reduce(class_grams)[0], data.event_sum, free)
+    return distance
 
 
-def _distance(rows: Rows, event_sum: Array, free: Array) -> float:
-    gram = rows.reduce(_majority_gram)
+def _distance(gram: Array, event_sum: Array, free: Array) -> float:
     factor = Factor(gram / gram[0, 0], free)
     if factor.singular:
         return np.inf
     gap = event_sum / event_sum[0] - gram[0] / gram[0, 0]
     return float(np.sqrt(max(gap @ factor.solve(gap), 0)))
-
-
-def _majority_gram(block: Block) -> Array:
-    return block.gram(block.weights * ~block.is_event)
