@@ -5,6 +5,7 @@ import platform
 import statistics
 import time
 import tracemalloc
+import warnings
 from collections.abc import Callable, Iterable, Sequence
 from importlib.metadata import version
 from typing import Any
@@ -33,6 +34,12 @@ def peak_bytes(job: Callable[[], Any]) -> int:
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     return peak
+
+
+def quietly(function: Callable[..., Any], *arguments: Any) -> Any:
+    """Call a function without its warnings, also inside a joblib worker."""
+    with warnings.catch_warnings(action="ignore"):
+        return function(*arguments)
 
 
 def duration(value: float) -> str:

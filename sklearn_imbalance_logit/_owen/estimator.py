@@ -21,9 +21,10 @@ from .._numerics.losses import LimitLoss
 from .._numerics.survey import Survey
 from .._numerics.types import Array, Matrix
 from .divergence import Divergence, diverging_terms
-from .inference import KINDS, Inference, Spread, infer
+from .inference import KINDS, Inference, infer
 from .messages import explain, no_limit_error
 from .regime import Fit, Outcome, Problem, choose_regime
+from .sampling import Sampling
 from .summary import Summary, describe_fit, tabulate
 from .tilt import event_distance
 
@@ -103,7 +104,7 @@ class OwenLimitLogisticRegression(RareEventClassifier):
 
     _records: ClassVar[dict[str, type]] = {
         "inference": Inference,
-        "spread": Spread,
+        "sampling": Sampling,
         "divergence": Divergence,
     }
 
@@ -181,11 +182,8 @@ class OwenLimitLogisticRegression(RareEventClassifier):
         self, training: Training, data: Survey, outcome: Outcome, fit: Fit
     ) -> None:
         offset = self._prevalence_shift(training)
-        # Without a known prevalence, the sample's event rate is itself an estimate.
-        count_variance = 0.0
-        if self.prevalence is None:
-            count_variance = 1 / data.totals[1] + 1 / data.totals[0]
-        self._inference_ = infer(data, fit, outcome.rank, offset, count_variance)
+        known_rate = self.prevalence is not None
+        self._inference_ = infer(data, fit, outcome.rank, offset, known_rate)
         self._sign_ = 1 if training.rare else -1
         theta = self._sign_ * data.unshifted(fit.solution.theta) + 0.0
         self.classes_ = training.classes
@@ -239,7 +237,7 @@ class OwenLimitLogisticRegression(RareEventClassifier):
             Zero in the rows and columns of aliased terms, which are held at zero.
         """
         inference = self._checked_inference(0.5, kind)
-        return np.array(inference.spread(kind).covariance[1:, 1:])
+        return inference.sampling.covariance(kind)[1:, 1:]
 
     def conf_int(
         self, confidence_level: float = 0.95, kind: str = "population"

@@ -1,37 +1,19 @@
-"""Covariances and intervals of a fitted model, kept without any training row."""
+"""Intervals of a fitted model, kept without any training row."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import stdtr, stdtrit
 
-from .._numerics.blocks import dense, row_dots, shifted, with_ones
+from .._numerics.blocks import shifted, with_ones
 from .._numerics.survey import Survey
 from .._numerics.types import Array, Matrix
 from .divergence import Divergence, describe_divergence
+from .law import Law
 from .likelihood import read_bounds
 from .regime import Fit
+from .sampling import Sampling, describe_sampling
 
 KINDS = ("population", "conditional")
-
-
-@dataclass(frozen=True)
-class Spread:
-    """One kind of uncertainty in ``theta``.
-
-    ``covariance`` is the asymptotic formula. Intervals use ``adjusted``, which adds
-    the small-sample corrections, and a t quantile on ``freedom`` degrees of freedom.
-    """
-
-    covariance: Array
-    adjusted: Array
-    freedom: float
-
-    def quantile(self, confidence_level: float) -> float:
-        return -stdtrit(self.freedom, (1 - confidence_level) / 2)
-
-    def p_values(self, statistic: Array) -> Array:
-        return 2 * stdtr(self.freedom, -np.abs(statistic))
 
 
 @dataclass(frozen=True)
@@ -44,33 +26,27 @@ class Inference:
     theta: Array
     shift: Array
     aliased: Array
-    population: Spread
-    conditional: Spread
+    sampling: Sampling
     divergence: Divergence
 
-    def spread(self, kind: str) -> Spread:
-        return self.population if kind == "population" else self.conditional
-
-    def estimates(self, kind: str) -> tuple[Array, Array]:
-        """Return the raw intercept and the slopes, with their standard errors."""
-        adjusted = self.spread(kind).adjusted
-        origin = np.concatenate([[1], -self.shift])
-        estimate, variance = self.theta.copy(), adjusted.diagonal().copy()
-        estimate[0], variance[0] = origin @ self.theta, origin @ adjusted @ origin
-        variance[self.aliased] = np.nan
+    def estimates(self, kind: str) -> tuple[Array, Law]:
+        """Return the raw intercept and the slopes, with their sampling law."""
+        terms = np.eye(len(self.theta))
+        terms[0, 1:] = -self.shift
+        law = self.sampling.law(terms, kind)
+        undefined = self.aliased.copy()
         if self.divergence.escape.size:
-            variance[self.divergence.terms] = np.nan
-        return estimate, np.sqrt(np.maximum(variance, 0))
+            undefined[self.divergence.terms] = True
+        error = np.where(undefined, np.nan, law.error)
+        return terms @ self.theta, replace(law, error=error)
 
     def intervals(self, confidence_level: float, kind: str) -> Array:
         """Return an interval for the raw intercept and for each slope."""
-        estimate, error = self.estimates(kind)
-        reach = self.spread(kind).quantile(confidence_level) * error
-        intervals = np.column_stack([estimate - reach, estimate + reach])
+        estimate, law = self.estimates(kind)
+        intervals = law.intervals(estimate, confidence_level)
         diverging = self.divergence
         if diverging.escape.size:
             bound = read_bounds(diverging.table, confidence_level)
-            bound += 0.0
             inside, known = estimate[diverging.terms], np.isfinite(bound)
             low = np.where(known & (diverging.side > 0), bound, -np.inf)
             high = np.where(known & (diverging.side < 0), bound, np.inf)
@@ -81,9 +57,8 @@ class Inference:
     def score_intervals(self, X: Matrix, confidence_level: float) -> Array:
         """Return an interval for the log-odds of each row."""
         rows = with_ones(shifted(X, self.shift if self.shift.any() else None))
-        variance = row_dots(rows @ self.population.adjusted, dense(rows))
-        reach = self.population.quantile(confidence_level) * np.sqrt(variance.clip(0))
-        intervals = (rows @ self.theta)[:, None] + reach[:, None] * [-1, 1]
+        law = self.sampling.law(rows, "population")
+        intervals = law.intervals(rows @ self.theta, confidence_level)
         escape = self.divergence.escape
         drift, noise = rows @ escape, 1e-7 * (abs(rows) @ np.abs(escape))
         falls, rises = (drift < -noise).any(axis=1), (drift > noise).any(axis=1)
@@ -94,40 +69,26 @@ class Inference:
 
 
 def infer(
-    data: Survey, fit: Fit, rank: int, offset: float, count_variance: float
+    data: Survey, fit: Fit, rank: int, offset: float, known_rate: bool
 ) -> Inference | None:
     """Assemble the intervals' ingredients, unless the data are too wide.
 
-    ``offset`` is added to the intercept, and ``count_variance`` to its variance.
+    ``offset`` is added to the intercept. Without ``known_rate``, the sample's event
+    rate is itself an estimate.
     """
-    sandwich, hessian = fit.sandwich, fit.solution.point.hessian
-    if sandwich is None or hessian is None:
+    if fit.sandwich is None:
         return None
     divergence = describe_divergence(data, fit, rank)
-    inverse, prior = sandwich.inverse_bread, np.diag(fit.objective.penalty)
-    n_events = data.totals[1]
-    # What the events' meat would be if they were spread as the model says.
-    modeled = hessian - np.outer(hessian[0], hessian[0] / hessian[0, 0])
-    events = modeled
-    if n_events > 1 + 1e-9:
-        events = sandwich.events * n_events / (n_events - 1)
-
-    def wrap(meat: Array) -> Array:
-        return inverse @ meat @ inverse
-
-    conditional = wrap(sandwich.majority + prior)
-    population = conditional + wrap(events)
-    majority_gain = wrap(np.zeros_like(prior) + sandwich.majority_leverage)
-    adjusted = population + majority_gain + wrap(prior * 0 + sandwich.events_leverage)
-    adjusted[0, 0] += count_variance
     theta = fit.solution.theta.copy()
     theta[0] += offset
-    shift = np.zeros(len(theta) - 1) if data.rows.shift is None else data.rows.shift
+    aliased = np.ones(len(theta), dtype=bool)
+    aliased[fit.objective.free] = False
     return Inference(
         theta,
-        shift,
-        ~np.isin(np.arange(len(theta)), fit.objective.free),
-        Spread(population, adjusted, n_events - 1 if n_events >= 2 else 1e12),
-        Spread(conditional, conditional + majority_gain, 1e12),
+        np.zeros(len(theta) - 1) if data.rows.shift is None else data.rows.shift,
+        aliased,
+        describe_sampling(
+            data, fit.sandwich, fit.objective.penalty, divergence.escape, known_rate
+        ),
         divergence,
     )

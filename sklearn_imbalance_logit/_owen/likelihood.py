@@ -1,13 +1,14 @@
 """Profile-likelihood bounds for one coordinate that has no finite estimate.
 
 A fitted model keeps no rows, so each bound is tabulated during ``fit``, at fixed
-drops of the log-likelihood from its supremum.
+drops of the log-likelihood from its supremum. On the boundary that drop is minus the
+log of the chance of such data, so a level of ``1 - alpha`` calls for ``-log(alpha)``,
+as in the rule of three. Half the chi-squared quantile would miss 15% of the time.
 """
 
 import numpy as np
 from scipy import sparse
 from scipy.interpolate import CubicHermiteSpline
-from scipy.special import chdtri
 
 from .._numerics.blocks import dense
 from .._numerics.newton import Control, Status, minimize
@@ -17,9 +18,9 @@ from .._numerics.survey import Survey
 from .._numerics.types import Array, Matrix
 from .regime import Fit
 
-_USUAL_DROP = chdtri(1, 0.05) / 2
-# From a confidence level of 38% to one of 1 - 3e-8.
-DROPS = _USUAL_DROP * 2.0 ** (np.arange(-32, 25) / 8)
+_USUAL_DROP = np.log(20)
+# From a confidence level of 31% to one of 1 - 4e-8.
+DROPS = _USUAL_DROP * 2.0 ** (np.arange(-24, 21) / 8)
 
 # The logarithm of a drop, the term's value there, and its derivative in that logarithm.
 Node = tuple[float, float, float]
@@ -27,7 +28,7 @@ Node = tuple[float, float, float]
 _MAX_REFITS = 40
 _REFIT = Control(tol=1e-4, max_iter=60)
 # Each drop to visit, and how near to come to it, in logarithms.
-_AIMS = ((DROPS[0] / 1.3, 0.26), (_USUAL_DROP, 0.02), (5, 0.3), (DROPS[-1] * 1.3, 0.26))
+_AIMS = ((DROPS[0] / 1.3, 0.26), (_USUAL_DROP, 0.02), (7, 0.3), (DROPS[-1] * 1.3, 0.26))
 
 
 def profile_by_refits(data: Survey, fit: Fit, term: int, side: int) -> Array:
@@ -122,7 +123,7 @@ def profile_of_level(expected: float, size: float, variance: float) -> Array:
 
 def read_bounds(table: Array, confidence_level: float) -> Array:
     """Interpolate each row of a table of bounds. NaN or infinity means unbounded."""
-    drop = max(chdtri(1, 1 - confidence_level) / 2, DROPS[0])
+    drop = max(-np.log1p(-confidence_level), DROPS[0])
     position = np.interp(np.log(drop), np.log(DROPS), np.arange(len(DROPS)))
     below = min(int(position), len(DROPS) - 2)
     share = position - below

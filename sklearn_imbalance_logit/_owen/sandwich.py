@@ -32,25 +32,36 @@ _ROWS_AT_ONCE = 2048
 class Sandwich:
     """The pieces of every covariance, in the coordinates of ``theta``.
 
+    ``hessian`` leaves the penalty out.
     ``majority`` and ``events`` are each class's centred meat. ``*_leverage`` is what
     each gains when every row's influence is divided by one minus its leverage.
+    With ``size`` the squared length of a majority row's whitened influence on the
+    slopes, the moments sum ``size`` times the row's gradient, and ``size**2``.
+    ``count_score`` is the gradient's covariance with the log of the sample's odds,
+    which is zero unless sampling weights vary with the features.
     """
 
+    hessian: Array
     inverse_bread: Array
     majority: Array
     events: Array
     majority_leverage: Array
     events_leverage: Array
+    third_moment: Array
+    fourth_moment: float
+    count_score: Array
 
 
 class _Meat(NamedTuple):
     """A class's sums: ``score`` is a row's gradient; ``copies`` counts the row."""
 
     products: Array
-    leverage_products: Array
     score: Array
     counted_score: Array
     copies: float
+    leverage_products: Array
+    third_moment: Array
+    fourth_moment: float
 
 
 @dataclass(frozen=True)
@@ -58,6 +69,7 @@ class _Leverage:
     whitener: Array
     center: Array
     precision: Array | None
+    hessian: Array
 
     def of(self, block: Block, curvature: Array) -> tuple[Array, Array]:
         """Return the rows whose leverage matters, and that leverage."""
@@ -90,11 +102,15 @@ def build_sandwich(
         return tilt, None
     majority, events = (_Meat(*meat) for meat in meats)
     return tilt, Sandwich(
+        leverage.hessian,
         leverage.whitener @ leverage.whitener.T,
         _centered(majority, data.totals[0]),
         _centered(events, data.totals[1]),
         majority.leverage_products,
         events.leverage_products,
+        majority.third_moment,
+        majority.fourth_moment,
+        _with_count(events, data.totals[1]) - _with_count(majority, data.totals[0]),
     )
 
 
@@ -112,7 +128,7 @@ def _prepare_leverage(
         precision = np.zeros(len(center))
         precision[factor.free] = unit_scale(variance[factor.free]) ** 2
         precision = precision[1:]
-    return _Leverage(factor.whitener(), center[1:], precision)
+    return _Leverage(factor.whitener(), center[1:], precision, hessian)
 
 
 def _block_sums(
@@ -172,15 +188,28 @@ def _meat(
     else:
         factor = slope**2
         counted_score, count = block.moments(slope * weight), weight @ weight
-    gain: Array | float = 0.0
-    if curvature.any():
-        index, levers = leverage.of(block, curvature)
-        gain = block.take(index).gram(factor[index] * ((1 - levers) ** -2 - 1))
-    return block.gram(factor), gain, score, counted_score, count
+    sums = block.gram(factor), score, counted_score, count
+    if not curvature.any():
+        return *sums, 0.0, 0.0, 0.0
+    index, levers = leverage.of(block, curvature)
+    rows, factor, gain = block.take(index), factor[index], 1 / (1 - levers)
+    distance = np.maximum(levers / curvature[index] - 1 / leverage.hessian[0, 0], 0)
+    size = factor * gain**2 * distance
+    copies = rows.weights if frequency else 1
+    return (
+        *sums,
+        rows.gram(factor * (gain**2 - 1)),
+        rows.moments(slope[index] / copies * gain * size),
+        size @ (size / copies),
+    )
 
 
 def _merge(length: int, left: tuple, right: tuple) -> tuple:
     return highest(np.concatenate([left[0], right[0]]), length), add(left[1], right[1])
+
+
+def _with_count(meat: _Meat, total_weight: float) -> Array:
+    return (meat.counted_score - meat.copies * meat.score / total_weight) / total_weight
 
 
 def _centered(meat: _Meat, total_weight: float) -> Array:

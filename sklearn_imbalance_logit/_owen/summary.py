@@ -119,20 +119,20 @@ def tabulate(
     inference: Inference, confidence_level: float, kind: str, sign: int
 ) -> dict[str, Array]:
     """Return the table's columns, for the rare class if ``sign`` is +1."""
-    estimate, error = inference.estimates(kind)
-    estimate = sign * estimate + 0.0
+    of_rare, law = inference.estimates(kind)
+    estimate = sign * of_rare + 0.0
     lower, upper = (sign * inference.intervals(confidence_level, kind)).T[::sign]
     status = np.full(len(estimate), "ok", dtype="U9")
     status[inference.aliased] = "aliased"
     diverging = inference.divergence
     status[diverging.terms] = "diverging" if diverging.escape.size else "penalized"
     with np.errstate(all="ignore"):
-        p_value = inference.spread(kind).p_values(estimate / error)
+        p_value = law.p_values(of_rare)
         ratios = np.exp([estimate, lower, upper])
     p_value[diverging.terms] = ratios[0, inference.aliased] = np.nan
     return {
         "estimate": estimate,
-        "std_error": error,
+        "std_error": law.error,
         "lower": lower,
         "upper": upper,
         "p_value": p_value,
