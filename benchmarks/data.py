@@ -1,6 +1,7 @@
 """Data for the benchmarks: generated, shipped, or read from a folder."""
 
 import argparse
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -36,6 +37,14 @@ def read(folder: Path, name: str) -> Data:
     y = frame.pop("event").to_numpy()
     frame = pd.get_dummies(frame, dtype=float)
     return np.ascontiguousarray(frame.fillna(frame.median()), dtype=float), y
+
+
+def real_sets(folder: Path | None) -> Iterator[tuple[str, Data]]:
+    """Yield the folder's sets or, if none is named, the shipped one."""
+    for name in names_in(folder):
+        yield name, read(folder, name)
+    if folder is None:
+        yield "flights", flights()
 
 
 def standardized(data: Data) -> Data:

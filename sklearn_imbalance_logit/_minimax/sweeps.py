@@ -17,10 +17,15 @@ from .._numerics.types import Array
 from .base_fit import BaseFit
 from .expansion import Stage, form_at
 from .margin import settle_margin
+from .stiff import StageSolver
 
 _STAGE_ITERATIONS = 8
 _SWEEPS = 40
 _REMEMBERED = 5
+# A refit is stiff if an iteration moves it by this many times its length. With few
+# rows, sweeps are cheap enough to try even then.
+_STIFF = 3.0
+_CHEAP_SWEEP_ROWS = 10_000
 # How far the curvature is assumed able to fall, where no bound on that is stored.
 _UNBOUNDED_FALL = 32.0
 _LARGEST_FALL = 1e4
@@ -37,7 +42,7 @@ class Batch:
     """The state of many refits, one for each signed row in ``added``.
 
     ``tol`` is the error allowed in each one's margin. ``pending`` marks those that are
-    not yet within it.
+    not yet within it, and ``stiff`` those on which the iteration has failed.
     """
 
     def __init__(
@@ -63,13 +68,14 @@ class Batch:
         change = _norms(self.step) * np.sqrt(self.leverage) / self.reach
         error = self._error(self.step, self.reach, change, 0.0)
         self.pending = ~(error <= tol)
+        self.stiff = np.zeros(len(added), dtype=bool)
 
     def run(self, max_iter: int, stopped: Callable[[], bool]) -> None:
         """Take each refit through the cheapest stage that suits it, else sweep."""
         for stage in self.base.stages:
-            index = np.flatnonzero(self.pending)
+            index = np.flatnonzero(self.pending & ~self.stiff)
             if not len(index):
-                return
+                break
             step = self.step[index]
             length = _norms(step)
             truncation = stage.truncation(step, length)
@@ -80,9 +86,23 @@ class Batch:
             self._iterate(
                 index[suits], stage, min(max_iter, _STAGE_ITERATIONS), stopped
             )
-        self._iterate(
-            np.flatnonzero(self.pending), None, min(max_iter, _SWEEPS), stopped
-        )
+        if self.pending.any():
+            index = np.flatnonzero(self.pending & ~self.stiff)
+            self._solve_stiff(stopped)
+            self._iterate(index, None, min(max_iter, _SWEEPS), stopped)
+
+    def _solve_stiff(self, stopped: Callable[[], bool]) -> None:
+        self.step[self.stiff] = 0
+        for stage in self.base.stages[1:]:
+            index = np.flatnonzero(self.pending & self.stiff)
+            if not len(index) or stopped():
+                return
+            solver = StageSolver(self.base, stage, self.penalty_slope)
+            for i in index:
+                z, start = self.z[i], self.start[i]
+                self.step[i], error = solver.solve(z, start, self.step[i], self.tol)
+                self.margin[i] = start + z @ self.step[i]
+                self.pending[i] = not error <= self.tol
 
     def _respond(self, index: Array | slice, remainder: Array) -> tuple[Array, ...]:
         """Return the step, the margin, and the margin's sensitivity to a residual."""
@@ -147,15 +167,19 @@ class Batch:
             residual = remainder - guess
             change = _norms(residual)
             truncation = stage.truncation(step, _norms(step)) if stage else 0.0
+            if stage and stage.n_exact and self.base.rows.shape[0] > _CHEAP_SWEEP_ROWS:
+                self.stiff[index] = change > _STIFF * _norms(self.step[index])
             step, margin, reach = self._respond(index, remainder)
             done = self._error(step, reach, change, truncation) <= self.tol
             keep = done | (change < best)
             kept = index[keep]
+            self.stiff[index[done]] = False
             self.remainder[kept], self.step[kept] = remainder[keep], step[keep]
             self.margin[kept], self.reach[kept] = margin[keep], reach[keep]
             self.pending[index[done]] = False
             # Stop where truncation is all that is left, or where the iteration fails.
             going = ~done & (change > 0.02 * truncation) & (change < 1e3 * best)
+            going &= ~self.stiff[index]
             index, best = index[going], np.minimum(best, change)[going]
             if not len(index):
                 return
