@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from firthmodels import FirthLogisticRegression
 from joblib import Parallel, delayed
+from sklearn.decomposition import PCA
 from sklearn.feature_selection import VarianceThreshold
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
@@ -26,7 +27,8 @@ def models() -> dict[str, Any]:
     scaled = {
         "LogisticRegression": LogisticRegression(),
         "SMP": SampleMinimaxClassifier(),
-        "Firth": FirthLogisticRegression(),
+        # It refuses redundant columns, and a rotation does not change its fit.
+        "Firth": make_pipeline(PCA(1 - 1e-10), FirthLogisticRegression()),
         "tuned ridge": GridSearchCV(ridge, grid, scoring="neg_log_loss", cv=3),
     }
     return {"Owen": OwenLimitLogisticRegression()} | {

@@ -117,3 +117,18 @@ def test_unfinished_refits_warn():
     model = Minimax().fit(X, y).set_params(max_iter=1)
     with pytest.warns(ConvergenceWarning, match="refits did not converge"):
         model.predict_proba(50 * X[:5])
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_small_levels_without_events_need_no_full_refit(seed, monkeypatch):
+    rng = np.random.default_rng(seed)
+    X, y = gaussian(40_000, 400, 3, seed)
+    levels = rng.choice(4, len(y), p=[0.9875, 0.01, 0.002, 0.0005]) * (y == 0)
+    X = np.column_stack([X, one_hot(levels)])
+    X /= X.std(axis=0)
+    weight = rng.lognormal(sigma=0.5, size=len(y)) if seed % 2 else None
+    queries = X[np.unique(levels, return_index=True)[1]]
+    model = Minimax().fit(X, y, weight)
+    monkeypatch.setattr("sklearn_imbalance_logit._minimax.refits.refit_alone", None)
+    expected = reference.minimax(X, y, queries, weight=weight)[0]
+    assert_allclose(model.decision_function(queries), expected, rtol=0, atol=1e-4)
