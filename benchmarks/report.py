@@ -8,6 +8,7 @@ import tracemalloc
 import warnings
 from collections.abc import Callable, Iterable, Sequence
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
 from threadpoolctl import threadpool_info
@@ -61,6 +62,13 @@ def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence]) -> 
     print(f"\n{title}\n")
     for row in (rule, cells[0], rule, *cells[1:], rule):
         print("  ".join(map(str.ljust, row, widths)).rstrip(), flush=True)
+
+
+def save_figure(figure: Any, name: str) -> None:
+    path = Path(__file__).parent / "figures" / f"{name}.png"
+    path.parent.mkdir(exist_ok=True)
+    figure.savefig(path, dpi=110)
+    print(f"\nThe figure is in {path}")
 
 
 def print_machine() -> None:

@@ -5,7 +5,7 @@ import warnings
 
 from ..data import add_folder_option
 from ..report import print_machine
-from . import interfaces, minimax, owen
+from . import interfaces, minimax, others, owen
 
 PARTS = {
     "owen": owen.fit_speed,
@@ -15,6 +15,8 @@ PARTS = {
     "jobs": minimax.parallel_speed,
     "interfaces": interfaces.interface_speed,
     "growth": interfaces.growth,
+    "regressor": others.regressor_speed,
+    "densities": others.density_speed,
 }
 
 if __name__ == "__main__":

@@ -11,9 +11,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._numerics.newton import Control
 from .._numerics.types import Array, Matrix
-from .distributed import is_lazy, score_lazily
+from .distributed import score_lazily
 from .features import check_queries
 from .parameters import check_count, check_execution, check_fraction, check_positive
+from .partitions import is_lazy
 from .progress import Progress
 from .state import SavedEstimator
 from .training import Training

@@ -15,9 +15,10 @@ from .._numerics.rows import LocalRows, Rows, cut
 from .._numerics.survey import Survey, survey
 from .._numerics.threads import block_threads
 from .._numerics.types import Array
-from . import distributed
+from .distributed import DaskRows
 from .labels import Tally, choose_rare, read_labels, tally
 from .limits import LARGEST_VALUE, SMALLEST_SPREAD, check_stored, check_width
+from .partitions import Partitions, is_lazy
 from .weights import read_weights
 
 
@@ -63,7 +64,7 @@ def open_training(
     """Validate the data, and lend it threads for as long as the fit lasts."""
     require_target(estimator, y)
     with block_threads(estimator.n_jobs) as threads:
-        read = _read_lazy if distributed.is_lazy(X) else _read
+        read = _read_lazy if is_lazy(X) else _read
         rows, counted, rare = read(estimator, X, y, sample_weight, keeps_rows)
         rows.threads = threads
         name = type(estimator).__name__
@@ -97,10 +98,10 @@ def _read(
 def _read_lazy(
     estimator: Any, X: Any, y: Any, sample_weight: Any, keeps_rows: bool
 ) -> tuple[Rows, Tally, int]:
-    partitions = distributed.Partitions(estimator, X, y, sample_weight)
+    partitions = Partitions(estimator, X, y, sample_weight)
     counted = partitions.tally()
     rare = choose_rare(counted, estimator.rare_label)
-    rows = distributed.DaskRows(partitions, counted.classes[rare], counted.n_rows)
+    rows = DaskRows(partitions, counted.classes[rare], counted.n_rows)
     if not keeps_rows:
         return rows, counted, rare
     check_stored(rows.n_rows * rows.n_columns)

@@ -10,10 +10,11 @@ from scipy.special import expit, log_expit
 from sklearn.exceptions import ConvergenceWarning
 
 from .._inputs.classifier import RareEventClassifier
-from .._inputs.distributed import is_lazy, score_lazily
+from .._inputs.distributed import score_lazily
 from .._inputs.features import check_queries
 from .._inputs.limits import check_size
 from .._inputs.parameters import check_flag, check_positive
+from .._inputs.partitions import is_lazy
 from .._inputs.progress import Progress
 from .._inputs.state import atomic, public
 from .._inputs.training import Training, open_training

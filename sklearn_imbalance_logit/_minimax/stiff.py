@@ -60,7 +60,7 @@ class StageSolver:
 
     def _truncation(self, step: Array, response: Array, least: float) -> float:
         """Bound the expansion's effect, if it leaves the least curvature mostly so."""
-        length = np.linalg.norm(step, keepdims=True)
+        length = np.sqrt([step @ step])
         drift = np.sqrt(form_at(self.stage.bound.log_forms(step[None]), 2 * length))[0]
         if not drift < least / 2:
             return np.inf

@@ -8,11 +8,12 @@ from scipy.special import expit
 from sklearn.utils.validation import check_is_fitted
 
 from .._inputs.classifier import RareEventClassifier
-from .._inputs.distributed import is_lazy, score_lazily
+from .._inputs.distributed import score_lazily
 from .._inputs.features import check_queries, name_features, row_batches
 from .._inputs.labels import position_of
 from .._inputs.limits import check_size
 from .._inputs.parameters import check_choice, check_fraction, check_positive
+from .._inputs.partitions import is_lazy
 from .._inputs.state import atomic, public
 from .._inputs.training import Training, open_training
 from .._numerics.blocks import linear_scores

@@ -87,6 +87,17 @@ def test_frames_with_text_labels_weights_and_an_empty_partition(client):
         models[0].predict_proba(lazy[["b", "a", "c"]])
 
 
+def test_parquet_columns_stay_aligned_when_dask_joins_their_files(client, tmp_path):
+    X, y = samples.gaussian()
+    frame = pd.DataFrame(X).add_prefix("x").assign(label=np.where(y, "fraud", "ok"))
+    dd.from_pandas(frame, npartitions=8).to_parquet(tmp_path)
+    models = [
+        Owen().fit(each[["x0", "x1", "x2"]], each["label"])
+        for each in (dd.read_parquet(tmp_path), frame)
+    ]
+    assert_same_fit(*models)
+
+
 def test_labels_may_be_in_memory_or_cut_otherwise(client):
     X, y = samples.gaussian()
     for labels in (y, da.from_array(y, chunks=333)):

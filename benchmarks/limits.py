@@ -1,0 +1,70 @@
+"""Refusals past the size limits under a cap, and long scoring. It needs a Unix."""
+
+import _thread
+import resource
+import threading
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn import config_context
+
+from sklearn_imbalance_logit import (
+    OwenLimitLogisticRegression,
+    SampleMinimaxClassifier,
+    SampleMinimaxRegressor,
+)
+from sklearn_imbalance_logit.exceptions import SizeLimitError
+
+from . import data
+from .report import duration, peak_bytes, print_table, quietly
+
+_MEMORY_CAP = 4 * 2**30
+_SECONDS_CAP = 300
+
+
+def oversized() -> Iterator[tuple[str, Callable[[], Any]]]:
+    Owen, Minimax = OwenLimitLogisticRegression, SampleMinimaxClassifier
+    X, y = sparse.csr_array((4, 2**31)), np.arange(4) % 2
+    yield "2^31 sparse columns", partial(Owen().fit, X, y)
+    X, y = np.broadcast_to(1.0, (10**7, 1000)), np.arange(10**7) % 2
+    yield "SMP on 80 GB of rows", partial(Minimax().fit, X, y)
+    X, y = data.one_hot(100_000, 10, 5000, 0.01)
+    yield "intervals for 50,000 columns", quietly(Owen().fit, X, y).conf_int
+    yield "C=inf on 50,000 columns", partial(Minimax(C=np.inf).fit, X, y)
+    yield "regressor on 100,000 × 50,000", partial(SampleMinimaxRegressor().fit, X, y)
+
+
+def time_to(error: type[BaseException], job: Callable[[], Any]) -> float:
+    start = time.perf_counter()
+    try:
+        job()
+    except error:
+        return time.perf_counter() - start
+    raise AssertionError(f"No {error.__name__} was raised.")
+
+
+def long_scoring() -> Iterator[list[str]]:
+    X, y = data.dense(1_000_000, 25, 0.004)
+    model = SampleMinimaxClassifier().fit(X[:300_000], y[:300_000])
+    with config_context(working_memory=64):
+        peak = peak_bytes(partial(model.predict_proba, X))
+    yield [
+        "peak memory, a million rows at working_memory=64",
+        f"{peak / 2**20:.0f} MiB",
+    ]
+    threading.Timer(1, _thread.interrupt_main).start()
+    slowest = partial(model.set_params(tol=1e-11).predict_proba, X)
+    spent = time_to(KeyboardInterrupt, slowest)
+    yield ["Ctrl-C takes effect within", duration(spent - 1)]
+
+
+if __name__ == "__main__":
+    resource.setrlimit(resource.RLIMIT_AS, (_MEMORY_CAP, _MEMORY_CAP))
+    resource.setrlimit(resource.RLIMIT_CPU, (_SECONDS_CAP, _SECONDS_CAP))
+    rows = [[name, duration(time_to(SizeLimitError, job))] for name, job in oversized()]
+    print_table("Time to refuse, within 4 GiB", ["request", "time"], rows)
+    print_table("SMP scoring", ["quantity", "value"], long_scoring())
