@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import signal
 import tempfile
 import threading
 import time
@@ -14,7 +15,6 @@ import dask.array as da
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
-from dask_ml.linear_model import LogisticRegression
 from distributed import Client, LocalCluster, SchedulerPlugin
 from scipy.special import expit
 
@@ -22,11 +22,10 @@ from sklearn_imbalance_logit import OwenLimitLogisticRegression
 
 from . import data
 from .report import duration, print_machine, print_table, quietly
-from .speed.peers import slope_errors
 
 _WIDTH = 25
 _FILE_ROWS = 100_000
-_WORKER_BYTES = 600e6
+_WORKER_BYTES = 750e6
 
 
 class Graphs(SchedulerPlugin):
@@ -75,11 +74,13 @@ def from_parquet(n_files: int) -> None:
             frame = dd.read_parquet(folder)
             X, y = frame.drop(columns="event"), frame["event"]
             plain = timed(graphs, frame.sum().compute)[1]
+            workers = client.run(os.getpid)
             first, spent, passes = timed(
                 graphs, OwenLimitLogisticRegression().fit, X, y
             )
-            worker = next(iter(client.run(os.getpid).values()))
-            threading.Timer(spent / 2, os.kill, (worker, 9)).start()
+            assert client.run(os.getpid) == workers, "A worker ran out of memory."
+            worker = next(iter(workers.values()))
+            threading.Timer(spent / 2, os.kill, (worker, signal.SIGKILL)).start()
             second, again, _ = timed(graphs, OwenLimitLogisticRegression().fit, X, y)
             assert worker not in client.run(os.getpid).values()
     n_rows = n_files * _FILE_ROWS
@@ -101,7 +102,12 @@ def from_parquet(n_files: int) -> None:
 
 
 def beside_dask_ml() -> None:
-    X, y = data.dense(2_000_000, _WIDTH, 0.002)
+    # Workers import this module, and the peers would take much of their memory.
+    from dask_ml.linear_model import LogisticRegression
+
+    from .speed.peers import slope_errors
+
+    X, y = data.dense(400_000, _WIDTH, 0.002)
     models = {
         "Owen, with intervals": OwenLimitLogisticRegression(),
         "dask-ml, default (ADMM)": LogisticRegression(C=1e6),
@@ -110,7 +116,7 @@ def beside_dask_ml() -> None:
     }
     rows = []
     with two_workers(4e9) as (client, graphs):
-        lazy = [da.from_array(each, (250_000, *each.shape[1:])) for each in (X, y)]
+        lazy = [da.from_array(each, (100_000, *each.shape[1:])) for each in (X, y)]
         lazy = quietly(client.persist, lazy)
         lazy[0].sum().compute()
         # The workers' imports are no part of either fit.
@@ -121,13 +127,13 @@ def beside_dask_ml() -> None:
             theta = np.append(model.intercept_, model.coef_)
             error = slope_errors(X, y, theta, name.startswith("Owen")).max()
             rows.append([name, duration(spent), passes, f"{error:.0e}"])
-    title = f"2,000,000 × {_WIDTH}, held in the workers' memory"
+    title = f"400,000 × {_WIDTH}, held in the workers' memory"
     print_table(title, ["model", "time", "graphs", "error"], rows)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--files", type=int, default=250, help="of 20 MB each")
+    parser.add_argument("--files", type=int, default=310, help="of 20 MB each")
     print_machine()
     from_parquet(parser.parse_args().files)
     beside_dask_ml()
