@@ -15,6 +15,7 @@ from .types import Array
 _SHORTFALL = 30
 # Under this relative decrement, a Newton step that fails to gain has met rounding.
 _ROUNDING_FLOOR = 1e-6
+_CHEAP_HESSIAN = 5
 
 
 class Status(Enum):
@@ -98,6 +99,8 @@ def minimize(
         # A fresh Hessian pays if, at the recent rate, more passes than it costs remain.
         outlook = min(decrement / earlier, 1) ** (1 + objective.hessian_cost / 2)
         slow = len(updates) >= 3 and decrement * outlook > max(goal, 1e-3 * decrement)
+        # A stand-in that does not halve the error has missed something, such as a level.
+        slow |= not exact and rate > 0.5 and objective.hessian_cost < _CHEAP_HESSIAN
         last = control.needs_optimum and 3 * decrement * (rate or 0.1) <= goal
         refresh = not objective.costly or slow or last
         following = search_line(objective, point, step, refresh)

@@ -18,7 +18,7 @@ Merge = Callable[[Any, Any], Any]
 
 # Threads contend for the interpreter between blocks, so blocks are as large as the
 # cache allows. Each is also small beside the data, since a pass may copy it.
-_BLOCK_VALUES = (2**17, 2**19)
+_BLOCK_VALUES = (2**18, 2**19)
 _BLOCK_SHARE = 32
 # Blocks are merged in this many fixed groups, so sums do not depend on the threads.
 _GROUPS = 8
@@ -35,10 +35,11 @@ def cut(X: Matrix, is_event: Array, weight: Array | None) -> list[Block]:
     """Cut data into cache-sized blocks. Dense blocks are views."""
     n_rows, n_columns = X.shape
     least, most = _BLOCK_VALUES
-    values = min(max(X.size * X.dtype.itemsize // (8 * _BLOCK_SHARE), least), most)
+    values = min(max(X.size // _BLOCK_SHARE, least), most)
+    values //= 1 if X.dtype == np.float64 else 2
     # A block must also be tall enough to repay merging its d x d sums.
     if sparse.issparse(X):
-        values = max(2 * least, min(3 * n_columns**2, 4 * most), 4 * n_columns)
+        values = max(least, min(3 * n_columns**2, 4 * most), 4 * n_columns)
         size = max(1, values * n_rows // max(X.nnz + n_rows, 1))
     else:
         size = max(values // n_columns, min(2048, 2**21 // n_columns), 1)
