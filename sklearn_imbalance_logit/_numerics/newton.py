@@ -99,7 +99,7 @@ def minimize(
         # A fresh Hessian pays if, at the recent rate, more passes than it costs remain.
         outlook = min(decrement / earlier, 1) ** (1 + objective.hessian_cost / 2)
         slow = len(updates) >= 3 and decrement * outlook > max(goal, 1e-3 * decrement)
-        # A stand-in that does not halve the error has missed something, such as a level.
+        # A stand-in that does not halve the error has missed, say, a small level.
         slow |= not exact and rate > 0.5 and objective.hessian_cost < _CHEAP_HESSIAN
         last = control.needs_optimum and 3 * decrement * (rate or 0.1) <= goal
         refresh = not objective.costly or slow or last

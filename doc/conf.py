@@ -1,0 +1,34 @@
+"""Sphinx settings. The build needs no network, and neither do its pages."""
+
+import sklearn_imbalance_logit
+
+project = "sklearn-imbalance-logit"
+copyright = "the sklearn-imbalance-logit developers"
+release = sklearn_imbalance_logit.__version__
+
+extensions = [
+    "sphinx.ext.autodoc",
+    "sphinx.ext.autosummary",
+    "numpydoc",
+    "sphinx_gallery.gen_gallery",
+]
+exclude_patterns = ["_build", "_templates", "examples"]
+templates_path = ["_templates"]
+autodoc_typehints = "none"
+numpydoc_show_class_members = False
+
+sphinx_gallery_conf = {
+    "examples_dirs": "examples",
+    "gallery_dirs": "auto_examples",
+    "filename_pattern": r"\.py$",
+    "within_subsection_order": "FileNameSortKey",
+    "download_all_examples": False,
+    "write_computation_times": False,
+    "capture_repr": ("_repr_html_",),
+}
+
+html_theme = "pydata_sphinx_theme"
+html_title = project
+html_show_sourcelink = False
+html_theme_options = {"navbar_align": "left", "show_toc_level": 1}
+html_sidebars = {"benchmarks": [], "api": []}
