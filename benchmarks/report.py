@@ -3,6 +3,7 @@
 import os
 import platform
 import statistics
+import sys
 import time
 import tracemalloc
 import warnings
@@ -68,7 +69,7 @@ def save_figure(figure: Any, name: str) -> None:
     path = Path(__file__).parent / "figures" / f"{name}.png"
     path.parent.mkdir(exist_ok=True)
     figure.savefig(path, dpi=110)
-    print(f"\nThe figure is in {path}")
+    print(f"\nThe figure is in {path}", file=sys.stderr)
 
 
 def print_machine() -> None:
@@ -78,4 +79,5 @@ def print_machine() -> None:
         f"{os.cpu_count()} cores, {platform.machine()}, BLAS for {sorted(kernels)},",
         f"Python {platform.python_version()},",
         ", ".join(f"{name} {version(name)}" for name in packages),
+        file=sys.stderr,
     )

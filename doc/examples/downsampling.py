@@ -28,6 +28,6 @@ for name, prevalence in (("uncorrected", None), ("with prevalence", y_train.mean
     seen, predicted = calibration_curve(y_test, chances, n_bins=8, strategy="quantile")
     ax.loglog(predicted, seen, "o-", label=name)
 ax.plot([5e-4, 0.03], [5e-4, 0.03], "k--", label="perfect")
-ax.set(xlabel="Predicted probability", ylabel="Share of held-out flights that were late")
+ax.set(xlabel="Predicted probability", ylabel="Share of held-out flights late")
 ax.legend()
 plt.show()

@@ -48,5 +48,7 @@ spoiled[rows, np.random.default_rng(0).integers(X.shape[1], size=len(rows))] *= 
 print(f"{'log loss':<24}{'clean':>8}{'spoiled':>9}")
 for model in (LogisticRegression(), SampleMinimaxClassifier()):
     pipeline = make_pipeline(StandardScaler(), model).fit(X_train, y_train)
-    clean, dirty = (log_loss(y_test, pipeline.predict_proba(T)) for T in (X_test, spoiled))
+    clean, dirty = (
+        log_loss(y_test, pipeline.predict_proba(T)) for T in (X_test, spoiled)
+    )
     print(f"{type(model).__name__:<24}{clean:>8.3f}{dirty:>9.3f}")

@@ -9,16 +9,30 @@ from sklearn import get_config
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._numerics.types import Matrix
+from .limits import check_width
+
+
+def check_training(estimator: Any, X: Any) -> Matrix:
+    """Validate the layout of rows to be fitted. Their values are checked in blocks."""
+    if _is_plain(X):
+        estimator.n_features_in_ = X.shape[1]
+    else:
+        X = validate_data(estimator, X, accept_sparse="csr", ensure_all_finite=False)
+    check_width(X.shape[1])
+    return X
+
+
+def _is_plain(X: Any) -> bool:
+    """Say whether scikit-learn's slower checks would pass the layout unchanged."""
+    return type(X) is np.ndarray and X.dtype.kind == "f" and X.ndim == 2 and X.size > 0
 
 
 def check_queries(estimator: Any, X: Any) -> Matrix:
     """Validate rows to be scored, as a dense array of any numeric type, or CSR."""
     # Anything that is not plainly right falls through to the full check and its errors.
     if (
-        type(X) is np.ndarray
-        and X.dtype.kind == "f"
-        and X.ndim == 2
-        and 0 < X.size <= 4096
+        _is_plain(X)
+        and X.size <= 4096
         and X.shape[1] == getattr(estimator, "n_features_in_", None)
         and not hasattr(estimator, "feature_names_in_")
         and np.isfinite(X).all()

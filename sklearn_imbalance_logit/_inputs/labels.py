@@ -32,7 +32,8 @@ class Tally:
 
 def read_labels(y: Any, n_rows: int) -> Array:
     """Return the labels as a vector, one a row."""
-    y = column_or_1d(y, warn=True)
+    if not (type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind in "biu"):
+        y = column_or_1d(y, warn=True)
     if len(y) != n_rows:
         raise ValueError(
             "Found input variables with inconsistent numbers of samples: "

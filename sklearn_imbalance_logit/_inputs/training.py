@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from sklearn.utils import assert_all_finite
-from sklearn.utils.validation import validate_data
 
 from .._numerics.blocks import Block
 from .._numerics.rows import LocalRows, Rows, cut
@@ -16,8 +15,9 @@ from .._numerics.survey import Survey, survey
 from .._numerics.threads import block_threads
 from .._numerics.types import Array
 from .distributed import DaskRows
+from .features import check_training
 from .labels import Tally, choose_rare, read_labels, tally
-from .limits import LARGEST_VALUE, SMALLEST_SPREAD, check_stored, check_width
+from .limits import LARGEST_VALUE, SMALLEST_SPREAD, check_stored
 from .partitions import Partitions, is_lazy
 from .weights import read_weights
 
@@ -84,8 +84,7 @@ def open_training(
 def _read(
     estimator: Any, X: Any, y: Any, sample_weight: Any, keeps_rows: bool
 ) -> tuple[Rows, Tally, int]:
-    X = validate_data(estimator, X, accept_sparse="csr", ensure_all_finite=False)
-    check_width(X.shape[1])
+    X = check_training(estimator, X)
     if keeps_rows:
         check_stored(X.size)
     y = read_labels(y, X.shape[0])

@@ -6,11 +6,10 @@ import numpy as np
 from scipy.special import ndtri
 from sklearn.base import RegressorMixin
 from sklearn.utils import Tags, check_array
-from sklearn.utils.validation import validate_data
 
-from .._inputs.features import check_queries, row_batches
+from .._inputs.features import check_queries, check_training, row_batches
 from .._inputs.labels import read_labels
-from .._inputs.limits import MAX_REGRESSION_RANK, check_size, check_width
+from .._inputs.limits import MAX_REGRESSION_RANK, check_size
 from .._inputs.parameters import check_flag, check_fraction, check_positive
 from .._inputs.state import SavedEstimator, atomic, public
 from .._inputs.training import check_values, require_target
@@ -109,8 +108,7 @@ class SampleMinimaxRegressor(RegressorMixin, SavedEstimator):
         if self.noise_std is not None:
             check_positive("noise_std", self.noise_std)
         require_target(self, y)
-        X = validate_data(self, X, accept_sparse="csr", ensure_all_finite=False)
-        check_width(X.shape[1])
+        X = check_training(self, X)
         y = _read_targets(y, X.shape[0])
         weight = check_weights(sample_weight, len(y))
         rows = LocalRows(cut(X, np.zeros(len(y), dtype=bool), weight))

@@ -135,12 +135,15 @@ def _block_sums(loss: Loss, theta: Array, second: Any, block: Block) -> tuple:
         event_scores = scores[block.present(True)]
         scores[block.absent] = 0
     value, slope, curvature = loss.terms(block, scores)
-    hessian, lightest = 0.0, 0.0
+    hessian: Any = 0.0
+    lightest = 0.0
     if second is not None:
         hessian = second(block, curvature)
-        lightest = np.where(curvature > 0, curvature, np.inf).min(initial=np.inf)
+        lightest = curvature.min(initial=np.inf, where=curvature > 0)
+    # Under the limit, the gradient is the Hessian's intercept row.
+    gradient = hessian[0] if second and slope is curvature else block.moments(slope)
     bottom_event = event_scores.min(initial=np.inf)
-    return value, block.moments(slope), hessian, lightest, top_majority, bottom_event
+    return value, gradient, hessian, lightest, top_majority, bottom_event
 
 
 def _merge(left: tuple, right: tuple) -> tuple:

@@ -95,6 +95,13 @@ class Survey:
         """Each class's weighted Gram matrix, from the subsample if there is one."""
         return (self.sample or self.rows).reduce(class_grams)
 
+    @property
+    def two_valued(self) -> Array:
+        """Mark the columns of at most two values, which a few rows may rule out."""
+        some = self.pilot.X[: _JOINED_ROWS // 2]
+        several = _has_inner_value(some, *column_bounds(some))
+        return ~several if several.all() else self.columns.two_valued
+
     @cached_property
     def columns(self) -> Columns:
         """Statistics that take a slow pass, which clean data never needs."""

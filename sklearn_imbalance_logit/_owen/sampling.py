@@ -106,7 +106,7 @@ def describe_sampling(
     inequality = min(max(4 * (data.counts[1] / n_events - 1), 0), 1)
     two_valued = np.zeros(1, dtype=int)
     if n_events < _MANY_EVENTS:
-        marked = np.concatenate([[True], data.columns.two_valued])
+        marked = np.concatenate([[True], data.two_valued])
         two_valued = np.flatnonzero(marked & (inverse.diagonal() > 0))
 
     def size_of(meat: Array) -> float:
@@ -140,7 +140,8 @@ def _event_meat(sandwich: Sandwich, n_events: float, escape: Array) -> _EventMea
     hessian = sandwich.hessian
     modeled = hessian - np.outer(hessian[0], hessian[0] / hessian[0, 0])
     unseen: Array | float = 0.0
-    if escape.size:
+    # If every direction escapes, no interval is bounded in any case.
+    if 0 < escape.shape[1] < np.count_nonzero(sandwich.inverse_bread.diagonal()):
         image = hessian @ escape
         image = image @ Factor(escape.T @ image, np.arange(escape.shape[1])).whitener()
         unseen = image @ image.T

@@ -140,7 +140,9 @@ def _block_sums(
     block: Block,
 ) -> tuple[Array, tuple]:
     scores = block.scores(theta)
-    tail = highest(scores[block.present(False)], tail_rows)
+    tail = scores.copy()
+    tail[block.events] = tail[block.absent] = -np.inf
+    tail = highest(tail, tail_rows)
     _, slope, curvature = loss.terms(block, scores)
     copies = None
     if frequency and block.weight is not None:
