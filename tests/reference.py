@@ -15,6 +15,8 @@ def newton(evaluate, theta):
             trial = evaluate(theta + length * step)
             if trial[0] <= value + 1e-14 * abs(value):
                 break
+        else:
+            raise ArithmeticError("The reference solver has stalled.")
         decrement = -gradient @ step
         theta, (value, gradient, hessian) = theta + length * step, trial
         if decrement < 1e-21:
@@ -73,7 +75,8 @@ def minimax(X, y, queries, C=1.0, weight=None, intercept=True, theory=False):
     for i, row in enumerate(queries):
         for label in (0, 1):
             rows, labels = np.vstack([X, row]), np.append(y, label)
-            theta = logistic_fit(rows, labels, np.append(weight, 1), penalty, base)
+            start = base if abs(row @ base) < 30 else None
+            theta = logistic_fit(rows, labels, np.append(weight, 1), penalty, start)
             share = theta @ (penalty * theta) / 2 / (weight.sum() + 1)
             scores[i, label] = log_expit((2 * label - 1) * row @ theta) - share
             bounds[i, label] = expit(row @ theta)

@@ -27,5 +27,9 @@ def refit_alone(
     candidates = [np.append(0, -start) for start in starts]
     if len(candidates) > 1:
         candidates.sort(key=lambda theta: objective.evaluate(theta, False).value)
-    solution = minimize(objective, objective.evaluate(candidates[0], True), control)
+    # A start that saturates the rows has no curvature to steer by. Zero always has.
+    for theta in (candidates[0], np.zeros(len(added) + 1)):
+        solution = minimize(objective, objective.evaluate(theta, True), control)
+        if solution.status is Status.CONVERGED:
+            break
     return -solution.theta[1:], solution.status is Status.CONVERGED

@@ -66,6 +66,11 @@ class Objective:
 
     def evaluate(self, theta: Array, curvature: bool) -> Point:
         """Make one pass. Under the limit, a free intercept moves to its optimum."""
+        # A trial step may overflow, and is then given an infinite value.
+        with np.errstate(all="ignore"):
+            return self._evaluate(theta, curvature)
+
+    def _evaluate(self, theta: Array, curvature: bool) -> Point:
         second = None
         if curvature:
             second = _diagonal if self.wide else Block.gram
@@ -76,11 +81,10 @@ class Objective:
             event_sum = self.loss.event_sum
             bottom_event = theta @ event_sum / event_sum[0]
             if 0 in self.free[:1]:
-                with np.errstate(all="ignore"):
-                    factor = event_sum[0] / value
-                    theta = np.concatenate([theta[:1] + np.log(factor), theta[1:]])
-                    value, gradient = value * factor, gradient * factor
-                    hessian, lightest = hessian * factor, lightest * factor
+                factor = event_sum[0] / value
+                theta = np.concatenate([theta[:1] + np.log(factor), theta[1:]])
+                value, gradient = value * factor, gradient * factor
+                hessian, lightest = hessian * factor, lightest * factor
             if np.isfinite(theta[0]):
                 value, gradient = value - theta @ event_sum, gradient - event_sum
         gap = bottom_event - top_majority

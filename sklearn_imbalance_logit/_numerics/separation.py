@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 from scipy import sparse
 
+from .blocks import Block
 from .cone import Cone, Geometry, axes
 from .curvature import MAX_MATRIX_WIDTH
 from .losses import LimitLoss, Loss
@@ -18,6 +19,8 @@ from .types import Array, Matrix
 
 # A fit that exists needs fewer; past this a linear programme is the quicker judge.
 _TRIAL_ITERATIONS = 30
+# A row of this margin has a loss of 1e-11.
+_SATURATED = 25.0
 
 
 @dataclass(frozen=True)
@@ -83,7 +86,9 @@ def find_separation(
         objective = Objective(overlap.rows, loss, np.zeros(size), kept)
         fit, direction = _fit_or_direction(data, overlap, objective, control)
         if direction is None:
-            break
+            if not (rest := _unsaturated(overlap, objective, fit)):
+                break
+            overlap, kept = rest
     if fit is None:
         escape = axes(size, free).tocsr()
     elif overlap is data:
@@ -114,6 +119,29 @@ def _fit_or_direction(
     rest = replace(control, max_iter=control.max_iter - fit.n_iter)
     final = minimize(objective, fit.point, rest)
     return replace(final, n_iter=fit.n_iter + final.n_iter), None
+
+
+def _unsaturated(
+    overlap: Survey, objective: Objective, fit: Solution | None
+) -> tuple[Survey, Array] | None:
+    """Return the rows not fitted to within rounding, if they lose a coordinate.
+
+    One wild value can block a separating direction so faintly that the optimum, though
+    finite, lies past anything that the data can resolve.
+    """
+    if fit is None or isinstance(objective.loss, LimitLoss) or objective.wide:
+        return None
+    if fit.point.lightest > np.exp(-_SATURATED):
+        return None
+    rest = overlap.restricted(partial(_is_unsaturated, fit.theta))
+    if not rest.counts.all():
+        return None
+    kept = find_basis(rest, objective.free)[0]
+    return (rest, kept) if len(kept) < len(objective.free) else None
+
+
+def _is_unsaturated(theta: Array, block: Block) -> Array:
+    return block.scores(theta) * np.where(block.is_event, 1, -1) < _SATURATED
 
 
 def _separating_columns(

@@ -16,7 +16,12 @@ _FEWEST_PAIRS = 2**17
 
 def sparse_gram(X: Matrix) -> Array:
     """Return ``X.T @ X`` for a CSR array without duplicate entries."""
-    width = X.shape[1]
+    n_rows, width = X.shape
+    # Rough nanoseconds: BLAS wins on narrow or well-filled rows, a few at a time.
+    if n_rows * width * (2 + width / 30) < 1.5 * X.nnz**2 / max(n_rows, 1) + 1e5:
+        size = max(_FEWEST_PAIRS // width, 256)
+        pieces = (X[i : i + size].toarray() for i in range(0, n_rows, size))
+        return sum((piece.T @ piece for piece in pieces), np.zeros((width, width)))
     half = np.zeros((1, width**2))
     for products, cells in _pairs(X, max(_FEWEST_PAIRS, 2 * width**2)):
         ends = np.array([0, len(cells)], dtype=cells.dtype)

@@ -117,7 +117,9 @@ def _sides_of_columns(
     factor = plain.point.curvature
     if closed_form and isinstance(factor, Factor):
         expected = moments[:, 0]
-        levels = data.columns.two_valued[columns - 1] & (expected > 0)
+        levels = (
+            data.columns.two_valued[columns - 1] & (squares > 0) & np.isfinite(squares)
+        )
         for i in np.flatnonzero(levels & ((events == 0) | (events == weight))):
             term, mean = columns[i], moments[i] / expected[i]
             size = 1e12 if limit else expected[i] ** 2 / squares[i]

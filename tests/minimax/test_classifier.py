@@ -112,6 +112,13 @@ def test_too_many_columns_for_a_matrix():
         assert bounds[row, label] == pytest.approx(expected, rel=1e-5)
 
 
+def test_a_refit_recovers_from_a_start_that_saturates_every_row():
+    X, y = np.array([[999_999], [0.48], [0.64], [-0.2]]), [1, 0, 0, 0]
+    weight, queries = np.array([1, 1, 0.7, 2.4]), [[1e7], [1e9], [-1e9]]
+    odds = Minimax(C=100).fit(X, y, weight).decision_function(queries)
+    assert_allclose(odds, reference.minimax(X, y, queries, 100, weight)[0], atol=1e-4)
+
+
 def test_unfinished_refits_warn():
     X, y = separated()
     model = Minimax().fit(X, y).set_params(max_iter=1)

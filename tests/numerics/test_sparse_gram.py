@@ -8,7 +8,7 @@ from sklearn_imbalance_logit._numerics.sparse_gram import sparse_gram
 
 @pytest.mark.parametrize(
     ("n_rows", "width", "density"),
-    [(0, 3, 1), (5, 4, 0), (40, 700, 1), (20_000, 30, 0.3), (3000, 400, 0.01)],
+    [(0, 3, 1), (5, 4, 0), (40, 700, 1), (20_000, 30, 0.3), (30_000, 200, 0.03)],
 )
 def test_it_is_the_dense_product(n_rows, width, density):
     rng = np.random.default_rng(0)

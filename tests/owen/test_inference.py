@@ -108,6 +108,17 @@ def test_a_level_without_events_obeys_the_rule_of_three(n_rows):
     assert_allclose(np.exp(model.conf_int()[0]), [0, 2.996 * 99 / 300], rtol=0.02)
 
 
+@pytest.mark.parametrize("regime", ["auto", "finite"])
+def test_a_wild_value_cannot_lend_a_level_false_precision(regime):
+    X, y = samples.with_empty_level()
+    # The level's only event is fitted perfectly, whatever the level's coefficient.
+    X[y.argmax(), [0, 2]] = 999_999, 1
+    with pytest.warns(SeparationWarning, match="'x2'"):
+        model = Owen(regime=regime).fit(X, y)
+    assert np.isneginf(model.conf_int()[2, 0])
+    assert np.isnan(model.summary().columns["p_value"][3])
+
+
 @pytest.mark.parametrize(
     "design",
     [
