@@ -59,6 +59,18 @@ class BaseFit:
             return self.theta + self.whitener.unwhiten(step)
         return self.theta + step @ self.whitener.T
 
+    def longest_row(self) -> float:
+        """Return about the greatest whitened length of a training row."""
+        whitener = self.whitener
+        scale = (
+            whitener.scale
+            if isinstance(whitener, Diagonal)
+            else np.linalg.norm(whitener, axis=1)
+        )
+        return self.segment(slice(None)).reduce(
+            lambda block: (abs(block.X) @ scale).max(initial=0), max
+        )
+
     def gradient(self, thetas: Array, n_rows: int) -> Array:
         """Return the loss gradient of the first ``n_rows`` at many parameters."""
         least = max(256, len(self.theta) * (8 if sparse.issparse(self.rows) else 1))

@@ -30,8 +30,10 @@ _CHEAP_SWEEP_ROWS = 10_000
 _UNBOUNDED_FALL = 32.0
 _LARGEST_FALL = 1e4
 # Past this whitened length a refit is within about its inverse of its limit, while
-# the training rows would start to be lost in rounding.
+# the training rows would start to be lost in rounding. A training row that is itself
+# very long pushes that limit further out.
 _LONGEST_ROW = 1e9
+_LARGEST_RATIO = 1e7
 
 
 def _norms(vectors: Array) -> Array:
@@ -53,7 +55,8 @@ class Batch:
         self.z = base.whiten(added)
         self.leverage = row_dots(self.z, self.z)
         if self.leverage.max(initial=0) > _LONGEST_ROW**2:
-            shrink = np.minimum(_LONGEST_ROW / np.hypot.reduce(self.z, axis=1), 1)
+            longest = max(_LONGEST_ROW, _LARGEST_RATIO * base.longest_row())
+            shrink = np.minimum(longest / np.hypot.reduce(self.z, axis=1), 1)
             added, self.z = added * shrink[:, None], self.z * shrink[:, None]
             self.leverage = row_dots(self.z, self.z)
         self.added = added
