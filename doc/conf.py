@@ -1,5 +1,7 @@
 """Sphinx settings. The build needs no network, and neither do its pages."""
 
+from sphinx_gallery.sorting import ExplicitOrder
+
 import sklearn_imbalance_logit
 
 project = "sklearn-imbalance-logit"
@@ -15,17 +17,21 @@ extensions = [
 exclude_patterns = ["_build", "_templates", "examples"]
 templates_path = ["_templates"]
 autodoc_typehints = "none"
+toc_object_entries_show_parents = "hide"
 numpydoc_show_class_members = False
 
 sphinx_gallery_conf = {
     "examples_dirs": "examples",
     "gallery_dirs": "auto_examples",
     "filename_pattern": r"\.py$",
-    "within_subsection_order": "FileNameSortKey",
+    "within_subsection_order": ExplicitOrder(["quickstart.py", "coefficients.py", "*"]),
     "download_all_examples": False,
     "write_computation_times": False,
     "capture_repr": ("_repr_html_",),
 }
+
+# The gallery's order is an object, which Sphinx cannot cache.
+suppress_warnings = ["config.cache"]
 
 html_theme = "pydata_sphinx_theme"
 html_title = project

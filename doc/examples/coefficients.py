@@ -9,6 +9,7 @@ Delays cluster on stormy days, and these intervals take flights to be independen
 they are too narrow for claims about other years.
 """
 
+import textwrap
 import warnings
 
 import matplotlib.pyplot as plt
@@ -30,7 +31,7 @@ encode = make_column_transformer(
 ).set_output(transform="pandas")
 with warnings.catch_warnings(record=True, action="always") as caught:
     pipeline = make_pipeline(encode, OwenLimitLogisticRegression()).fit(X, y)
-print(caught[0].message)
+print(textwrap.fill(str(caught[0].message), 80))
 
 # %%
 # The summary renders in a notebook, prints as text, and has ``to_pandas()``.

@@ -34,15 +34,13 @@ print(f"{needed:,} rows are needed. The worst slope is within 0.05 in {worst:.0%
 # More majority rows shrink only the conditional interval. The population's is soon set
 # by the 1,524 events alone.
 
-sizes = [1000, 3000, 10_000, 30_000, 100_000, 300_000]
+sizes = [3000, 10_000, 30_000, 100_000, 300_000]
 models = [[fit_with(size) for _ in range(15)] for size in sizes]
 _, ax = plt.subplots(layout="constrained")
 for kind in ("population", "conditional"):
-    widths = [
-        [np.ptp(m.conf_int(kind=kind), axis=1).max() for m in ms] for ms in models
-    ]
-    ax.loglog(sizes, np.median(widths, axis=1) / 2, "o-", label=kind)
+    widths = [[np.ptp(m.conf_int(kind=kind), axis=1) for m in ms] for ms in models]
+    ax.loglog(sizes, np.median(widths, axis=1).max(axis=1) / 2, "o-", label=kind)
 ax.axvline(needed, color="k", linestyle="--", label="rows needed for 0.05")
-ax.set(xlabel="Majority rows", ylabel="Widest 95% half-width, median of 15 fits")
+ax.set(xlabel="Majority rows", ylabel="Median 95% half-width, of the worst slope")
 ax.legend()
 plt.show()

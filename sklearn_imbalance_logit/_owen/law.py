@@ -1,7 +1,7 @@
 """Intervals and p-values for estimates that are biased, skewed and noisy in spread.
 
-Hall's cubic transform of the t ratio removes the skew and is monotone, so an
-interval and a p-value always agree.
+A skewed estimate's standard error is stretched on its long side, by the Edgeworth
+expansion's factor at 95%. The other side shrinks less, as more would lose coverage.
 """
 
 from dataclasses import dataclass
@@ -10,6 +10,9 @@ import numpy as np
 from scipy.special import stdtr, stdtrit
 
 from .._numerics.types import Array
+
+_STRETCH = (2 * 1.96**2 + 1) / (6 * 1.96)
+_SHRINKAGE = 0.35
 
 
 @dataclass(frozen=True)
@@ -23,10 +26,9 @@ class Law:
 
     def intervals(self, estimate: Array, confidence_level: float) -> Array:
         """Return each estimate's interval, which always holds the estimate itself."""
-        quantile = stdtrit(self.freedom, (1 - confidence_level) / 2)
-        level = np.array([-quantile, quantile]) - self.skew / 6
-        root = np.cbrt(1 + self.skew * level)
-        low, high = -self.bias - self.error * 3 * level / (root**2 + root + 1)
+        reach = -stdtrit(self.freedom, (1 - confidence_level) / 2) * self.error
+        low = -self.bias - reach * self._stretch(-1)
+        high = -self.bias + reach * self._stretch(1)
         return np.array(
             [estimate + np.minimum(low, 0), estimate + np.maximum(high, 0)]
         ).T
@@ -34,6 +36,9 @@ class Law:
     def p_values(self, estimate: Array) -> Array:
         """Return the two-sided p-value of each true value being zero."""
         ratio = (estimate - self.bias) / self.error
-        lean = self.skew * ratio
-        statistic = ratio * (1 + lean / 3 + lean**2 / 27) + self.skew / 6
+        statistic = ratio / self._stretch(-np.sign(ratio))
         return 2 * stdtr(self.freedom, -np.abs(statistic))
+
+    def _stretch(self, side: Array | int) -> Array:
+        power = np.where(side * self.skew > 0, 1, -_SHRINKAGE)
+        return (1 + _STRETCH * np.abs(self.skew)) ** power

@@ -20,9 +20,11 @@ from .sandwich import Sandwich
 # So many events, spread as the model says, join the observed ones, which may coincide.
 _MODELED_EVENTS = 0.5
 # The samples that mislead are those that lack the tail, and they understate its skew.
-# Both figures were calibrated in simulation.
-_UNSEEN_SKEW = 3.0
-_LARGEST_SKEW = 0.7
+# Where one row rules, its leverage has already widened the interval, hence the caps.
+# These figures were calibrated in simulation.
+_UNSEEN_SKEW = 5.0
+_LARGEST_SKEW = 0.8
+_LEAST_MAJORITY_FREEDOM = 8
 # Past this many events the t quantile is the normal one to within a per cent.
 _MANY_EVENTS = 200
 
@@ -114,7 +116,8 @@ def describe_sampling(
         return max(np.vdot(inverse, meat) - meat[0, 0] / hessian[0, 0], 1e-100)
 
     size = size_of(adjusted)
-    noise = sandwich.fourth_moment / size**2, events.noise, events.noise * inequality
+    majority_noise = min(sandwich.fourth_moment / size**2, 1 / _LEAST_MAJORITY_FREEDOM)
+    noise = majority_noise, events.noise, events.noise * inequality
     return Sampling(
         inverse,
         majority,

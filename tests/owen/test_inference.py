@@ -73,6 +73,13 @@ def test_intervals_nest_and_hold_the_estimate():
         slopes, chances = wider
 
 
+def test_one_influential_row_does_not_swamp_the_other_slopes():
+    X, y = samples.gaussian(5000, 200, 3)
+    plain = np.ptp(Owen().fit(X, y).conf_int(), axis=1)
+    X[y.argmin(), 0] = 12
+    assert (np.ptp(Owen().fit(X, y).conf_int(), axis=1)[1:] < 1.5 * plain[1:]).all()
+
+
 def test_a_known_prevalence_takes_the_counts_variance_away():
     X, y = samples.gaussian(5000, 100, 1)
     row = X[y == 1].mean(axis=0, keepdims=True)
