@@ -2,6 +2,7 @@
 
 import _thread
 import resource
+import signal
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -56,6 +57,8 @@ def long_scoring() -> Iterator[list[str]]:
         "peak memory, a million rows at working_memory=64",
         f"{peak / 2**20:.0f} MiB",
     ]
+    # A background job would otherwise ignore the interrupt.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     threading.Timer(1, _thread.interrupt_main).start()
     slowest = partial(model.set_params(tol=1e-11).predict_proba, X)
     spent = time_to(KeyboardInterrupt, slowest)

@@ -21,6 +21,8 @@ from .embedding import RowSpan, UsedColumns, embed
 from .least_squares import LeastSquares, Predictive, fit_least_squares
 
 _BATCH_VALUES = 2**16
+# On smaller matrices, NumPy's and SciPy's BLAS threads get in each other's way.
+_THREADED_BLAS_RANK = 1000
 
 
 @public
@@ -112,7 +114,7 @@ class SampleMinimaxRegressor(RegressorMixin, SavedEstimator):
         y = _read_targets(y, X.shape[0])
         weight = check_weights(sample_weight, len(y))
         rows = LocalRows(cut(X, np.zeros(len(y), dtype=bool), weight))
-        if min(X.shape) > _BATCH_VALUES // 256:
+        if min(X.shape) > _THREADED_BLAS_RANK:
             residuals, taken = self._fit_rows(rows, y)
         else:
             with block_threads(None) as rows.threads:

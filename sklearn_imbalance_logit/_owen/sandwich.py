@@ -32,13 +32,16 @@ _ROWS_AT_ONCE = 2048
 class Sandwich:
     """The pieces of every covariance, in the coordinates of ``theta``.
 
-    ``hessian`` leaves the penalty out.
-    ``majority`` and ``events`` are each class's centred meat. ``*_leverage`` is what
-    each gains when every row's influence is divided by one minus its leverage.
-    With ``size`` the squared length of a majority row's whitened influence on the
-    slopes, the moments sum ``size`` times the row's gradient, and ``size**2``.
-    ``count_score`` is the gradient's covariance with the log of the sample's odds,
-    which is zero unless sampling weights vary with the features.
+    Attributes
+    ----------
+    hessian : the bread without the penalty.
+    majority, events : each class's centred meat.
+    majority_leverage, events_leverage : what each gains when every row's influence is
+        divided by one minus its leverage.
+    third_moment, fourth_moment : the majority's sums of ``size`` times the gradient,
+        and of ``size**2``, where ``size`` is a row's squared whitened influence.
+    count_score : the gradient's covariance with the log of the sample's odds. It is
+        zero unless sampling weights vary with the features.
     """
 
     hessian: Array

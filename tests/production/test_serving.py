@@ -1,5 +1,6 @@
 import _thread
 import pickle
+import signal
 import subprocess
 import sys
 import threading
@@ -61,6 +62,15 @@ def test_a_failed_fit_leaves_the_model_as_it_was(Classifier, monkeypatch):
         fresh.predict(X)
 
 
+@pytest.fixture
+def _interruptible():
+    """Listen for Ctrl-C, which a background job ignores."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
+@pytest.mark.usefixtures("_interruptible")
 @pytest.mark.parametrize("n_jobs", [1, 2])
 def test_ctrl_c_abandons_the_remaining_batches(n_jobs, monkeypatch):
     X, y = samples.gaussian()
