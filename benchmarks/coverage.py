@@ -32,7 +32,7 @@ def main() -> None:
     print_table(f"Coverage of 95% intervals, in {n_fits:,} fits each", header, rows)
     for column, name in enumerate(("Slopes", "Probabilities")):
         low, middle, high = np.quantile(np.array(results)[:, column], [0, 0.5, 1])
-        print(f"{name}: {low:.1%} to {high:.1%}, median {middle:.1%}")
+        print(f"\n{name}: {low:.1%} to {high:.1%}, median {middle:.1%}")
 
 
 if __name__ == "__main__":
