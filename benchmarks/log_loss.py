@@ -57,7 +57,7 @@ def main() -> None:
         ratios.append(loss / loss[1])
         losses.append([name, f"{loss[1]:.4f}", *_cells(np.delete(ratios[-1], 1))])
         rates.append([name, f"{y.mean():.2%}", *_cells(mean / y.mean())])
-    losses.append(["median", "-", *_cells(np.delete(np.nanmedian(ratios, axis=0), 1))])
+    losses.append(["median", "–", *_cells(np.delete(np.nanmedian(ratios, axis=0), 1))])
     title = "LogisticRegression's log loss, and the others' as a multiple of it"
     print_table(title, ["data", names[1], names[0], *names[2:]], losses)
     title = "Mean probability, as a multiple of the true rate"

@@ -1,8 +1,14 @@
 """Sphinx settings. The build needs no network, and neither do its pages."""
 
+import sys
+from pathlib import Path
+
 from sphinx_gallery.sorting import ExplicitOrder
 
 import sklearn_imbalance_logit
+
+# One example runs the benchmarks in worker processes, which copy this path.
+sys.path.append(str(Path(__file__).resolve().parents[1]))
 
 project = "sklearn-imbalance-logit"
 copyright = "the sklearn-imbalance-logit developers"

@@ -63,7 +63,7 @@ def fit_speed(folder: Path | None) -> None:
         ratio = times(best.seconds / ours)
         rows.append([name, duration(ours), f"{error:.0e}", *theirs, ratio])
         for default, tuned in results:
-            accurate = ["not reached", "-"]
+            accurate = ["not reached", "–"]
             if tuned:
                 accurate = [duration(tuned.seconds), f"{tuned.error:.0e}"]
             loose = duration(default.seconds), f"{default.error:.0e}"

@@ -32,7 +32,8 @@ print(f"{needed:,} rows are needed. The worst slope is within 0.05 in {worst:.0%
 
 # %%
 # More majority rows shrink only the conditional interval. The population's is soon set
-# by the 1,524 events alone.
+# by the 1,524 events alone. With few majority rows, the intervals' small-sample
+# corrections make them somewhat wider than the formula promises.
 
 sizes = [3000, 10_000, 30_000, 100_000, 300_000]
 models = [[fit_with(size) for _ in range(15)] for size in sizes]
