@@ -170,13 +170,12 @@ class Batch:
             residual = remainder - guess
             change = _norms(residual)
             truncation = stage.truncation(step, _norms(step)) if stage else 0.0
-            if stage and stage.n_exact and self.base.rows.shape[0] > _CHEAP_SWEEP_ROWS:
-                self.stiff[index] = change > _STIFF * _norms(self.step[index])
             step, margin, reach = self._respond(index, remainder)
             done = self._error(step, reach, change, truncation) <= self.tol
+            if stage and stage.n_exact and self.base.rows.shape[0] > _CHEAP_SWEEP_ROWS:
+                self.stiff[index] = ~done & (change > _STIFF * _norms(self.step[index]))
             keep = done | (change < best)
             kept = index[keep]
-            self.stiff[index[done]] = False
             self.remainder[kept], self.step[kept] = remainder[keep], step[keep]
             self.margin[kept], self.reach[kept] = margin[keep], reach[keep]
             self.pending[index[done]] = False

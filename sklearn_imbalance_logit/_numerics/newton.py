@@ -15,6 +15,7 @@ from .types import Array
 _SHORTFALL = 30
 # Under this relative decrement, a Newton step that fails to gain has met rounding.
 _ROUNDING_FLOOR = 1e-6
+# A Hessian that costs fewer passes than this is refreshed at the first poor step.
 _CHEAP_HESSIAN = 5
 
 

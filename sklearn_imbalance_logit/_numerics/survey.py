@@ -16,6 +16,7 @@ _PILOT_VALUES = 2**18
 _SAMPLE_VALUES = 2**23
 _SAMPLE_SHARE = 16
 _JOINED_ROWS = 64
+_GLANCE_ROWS = 32
 # Sums of squares lose about two digits to a column this many spreads from zero.
 _LARGEST_OFFSET = 16.0
 
@@ -98,7 +99,7 @@ class Survey:
     @property
     def two_valued(self) -> Array:
         """Mark the columns of at most two values, which a few rows may rule out."""
-        some = self.pilot.X[: _JOINED_ROWS // 2]
+        some = self.pilot.X[:_GLANCE_ROWS]
         several = _has_inner_value(some, *column_bounds(some))
         return ~several if several.all() else self.columns.two_valued
 

@@ -260,7 +260,9 @@ class OwenLimitLogisticRegression(RareEventClassifier):
             NaN, and a diverging one is infinite on the side to which it runs.
         """
         inference = self._checked_inference(confidence_level, kind)
-        intervals = inference.intervals(confidence_level, kind)[1:]
+        intervals = inference.intervals(*inference.estimates(kind), confidence_level)[
+            1:
+        ]
         return self._sign_ * intervals[:, :: self._sign_]
 
     def predict_proba_interval(self, X: Any, confidence_level: float = 0.95) -> Array:

@@ -40,9 +40,8 @@ class Inference:
         error = np.where(undefined, np.nan, law.error)
         return terms @ self.theta, replace(law, error=error)
 
-    def intervals(self, confidence_level: float, kind: str) -> Array:
-        """Return an interval for the raw intercept and for each slope."""
-        estimate, law = self.estimates(kind)
+    def intervals(self, estimate: Array, law: Law, confidence_level: float) -> Array:
+        """Return an interval for each term that ``estimates`` describes."""
         intervals = law.intervals(estimate, confidence_level)
         diverging = self.divergence
         if diverging.escape.size:

@@ -66,7 +66,8 @@ class Sampling:
         influence = combinations @ self.inverse_bread
         parts = np.zeros((3, len(influence)))
         parts[0] = _forms(influence, self.adjusted_majority)
-        noise, bias = self.noise[:, None] * np.ones(len(influence)), parts[1].copy()
+        noise = self.noise[:, None] * np.ones(len(influence))
+        bias = np.zeros(len(influence))
         if kind == "population":
             intercept = combinations @ np.eye(1, len(self.lean))[0]
             known = np.square(combinations @ self.two_valued)
@@ -92,11 +93,8 @@ def describe_sampling(
     data: Survey, sandwich: Sandwich, penalty: Array, escape: Array, known_rate: bool
 ) -> Sampling:
     """Correct a sandwich. ``escape`` spans the directions in which the fit diverges."""
-    hessian, inverse, n_events = (
-        sandwich.hessian,
-        sandwich.inverse_bread,
-        data.totals[1],
-    )
+    hessian, inverse = sandwich.hessian, sandwich.inverse_bread
+    n_events = data.totals[1]
     majority = sandwich.majority + np.diag(penalty)
     adjusted = majority + sandwich.majority_leverage
     events = _event_meat(sandwich, n_events, escape)

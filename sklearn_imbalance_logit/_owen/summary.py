@@ -121,7 +121,9 @@ def tabulate(
     """Return the table's columns, for the rare class if ``sign`` is +1."""
     of_rare, law = inference.estimates(kind)
     estimate = sign * of_rare + 0.0
-    lower, upper = (sign * inference.intervals(confidence_level, kind)).T[::sign]
+    lower, upper = (sign * inference.intervals(of_rare, law, confidence_level)).T[
+        ::sign
+    ]
     status = np.full(len(estimate), "ok", dtype="U9")
     status[inference.aliased] = "aliased"
     diverging = inference.divergence

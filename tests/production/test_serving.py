@@ -4,8 +4,8 @@ import signal
 import subprocess
 import sys
 import threading
-import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import pytest
@@ -15,20 +15,12 @@ from sklearn import config_context
 from sklearn.exceptions import NotFittedError
 from threadpoolctl import threadpool_info
 
+from benchmarks.report import peak_bytes
 from sklearn_imbalance_logit import OwenLimitLogisticRegression as Owen
 from sklearn_imbalance_logit import SampleMinimaxClassifier as Minimax
 from sklearn_imbalance_logit._minimax import scoring
 from sklearn_imbalance_logit.exceptions import SizeLimitError
 from tests import samples
-
-
-def peak_bytes(function, *arguments):
-    tracemalloc.start()
-    try:
-        function(*arguments)
-        return tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
 
 
 def test_many_threads_get_the_same_answer_and_change_nothing(Classifier):
@@ -110,8 +102,8 @@ def test_scoring_stays_within_working_memory():
     # Beyond the working memory, a call holds its result and one temporary like it.
     room = 16 * 2**20 + 2 * 16 * len(X)
     with config_context(working_memory=16):
-        assert peak_bytes(minimax.predict_proba, X) < room
-        assert peak_bytes(owen.predict_proba_interval, X) < room
+        assert peak_bytes(partial(minimax.predict_proba, X)) < room
+        assert peak_bytes(partial(owen.predict_proba_interval, X)) < room
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
@@ -119,7 +111,7 @@ def test_a_memory_map_is_read_in_blocks(tmp_path, dtype):
     X, y = samples.gaussian(400_000, 500, 30)
     np.save(tmp_path / "X.npy", X.astype(dtype))
     mapped, model = np.load(tmp_path / "X.npy", mmap_mode="r"), Owen(n_jobs=2)
-    assert peak_bytes(model.fit, mapped, y) < mapped.nbytes / 4
+    assert peak_bytes(partial(model.fit, mapped, y)) < mapped.nbytes / 4
     expected = Owen().fit(np.array(mapped, dtype=float), y)
     assert_allclose(model.conf_int(), expected.conf_int(), atol=1e-7)
 
