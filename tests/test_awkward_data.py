@@ -70,7 +70,21 @@ def test_one_sentinel(sentinel, label):
         # One event drags the events' mean out of the majority's hull.
         with pytest.warns(RegimeWarning, match="outside"):
             model = Owen().fit(X, y)
-        assert_allclose(model.coef_[0, :2], theta[1:3], atol=0.06)
+        assert_allclose(model.coef_[0], theta[1:], atol=0.06)
+        low, high = model.conf_int().T
+        assert ((low < theta[1:]) & (theta[1:] < high)).all()
+
+
+@pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("sentinel", [999, 999_999, 1e12])
+def test_a_repeated_sentinel_does_not_tighten_the_prior(sentinel, layout):
+    X, y = gaussian()
+    wild = np.flatnonzero(y)[:3]
+    others = np.delete(X, wild, axis=0), np.delete(y, wild)
+    X[wild, 2] = sentinel
+    # Those events are fitted perfectly, and so say nothing of the slopes.
+    expected = Owen(regime="finite").fit(*others).coef_
+    assert_allclose(fit_quietly(Owen(), layout(X), y).coef_, expected, atol=0.02)
 
 
 @pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])

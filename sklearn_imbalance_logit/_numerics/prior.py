@@ -1,11 +1,16 @@
 """Ridge penalties, as one precision for each coordinate of ``theta``."""
 
+from functools import partial
+
 import numpy as np
 
+from .blocks import Block, dense
 from .survey import Survey
 from .types import Array
 
 WEAK_PRIOR_DEVIATION = 2.5
+# A value is wild if the rest of its column has under this share of the deviation.
+_WILD = 0.1
 
 
 def ridge(n_columns: int, C: float) -> Array:
@@ -19,5 +24,30 @@ def weak_prior(data: Survey) -> Array:
     A two-valued column is measured by its range, and any other by two deviations.
     """
     columns = data.columns
-    unit = np.where(columns.two_valued, columns.range, 2 * columns.deviation)
+    unit = np.where(columns.two_valued, columns.range, 2 * _tame_deviation(data))
     return np.concatenate([[0], (unit / WEAK_PRIOR_DEVIATION) ** 2])
+
+
+def _tame_deviation(data: Survey) -> Array:
+    """Return each column's deviation, leaving out a wild value such as 999999.
+
+    Counted in, such a value would tighten the prior until it flattened the slope.
+    """
+    columns, deviation = data.columns, data.columns.deviation.copy()
+    index = np.flatnonzero((data.spread < deviation / 2) & ~columns.two_valued)
+    if len(index):
+        ends = np.array([columns.low.min(axis=0), columns.high.max(axis=0)])[:, index]
+        total, first, second = data.rows.reduce(partial(_sums_without, index, ends))
+        variance = (second / total - (first / total) ** 2).min(axis=0)
+        rest = np.sqrt(np.maximum(variance, 0))
+        wild = (rest > 0) & (rest < _WILD * deviation[index])
+        deviation[index[wild]] = rest[wild]
+    return deviation
+
+
+def _sums_without(index: Array, ends: Array, block: Block) -> tuple[Array, ...]:
+    """Sum some columns' powers 0 to 2, once without each of their two extremes."""
+    values = dense(block.X[:, index])
+    kept = values != ends[:, None]
+    values = values * kept
+    return block.weights @ kept, block.weights @ values, block.weights @ values**2
