@@ -1,11 +1,11 @@
 """Logistic regression for rare events, as scikit-learn estimators."""
 
 from . import datasets, exceptions, plot, theory
-from ._minimax.categorical import SampleMinimaxCategorical
-from ._minimax.classifier import SampleMinimaxClassifier
-from ._minimax.gaussian import SampleMinimaxGaussian
+from ._minimax.densities.categorical import SampleMinimaxCategorical
+from ._minimax.densities.gaussian import SampleMinimaxGaussian
+from ._minimax.logistic.classifier import SampleMinimaxClassifier
 from ._minimax.meta import SampleMinimaxMetaClassifier
-from ._minimax.regressor import SampleMinimaxRegressor
+from ._minimax.regression.regressor import SampleMinimaxRegressor
 from ._owen.estimator import OwenLimitLogisticRegression
 from ._owen.summary import Summary
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ._inputs.extras import import_extra
+from ._extras import import_extra
 from ._owen.estimator import OwenLimitLogisticRegression
 
 __all__: list[str] = []

@@ -12,21 +12,24 @@ from scipy.special import expit, ndtri
 from sklearn.base import BaseEstimator, is_classifier
 from sklearn.utils import check_array
 
-from ._inputs.covariance import read_covariance
-from ._inputs.features import check_queries
-from ._inputs.labels import mark_class, read_labels
-from ._inputs.limits import check_size
-from ._inputs.parameters import check_count, check_fraction, check_positive
-from ._inputs.pipelines import transform, unwrap
-from ._numerics.blocks import Block, linear_scores
-from ._numerics.curvature import MAX_MATRIX_WIDTH, Factor
-from ._numerics.newton import Control
-from ._numerics.rank import find_basis, independent
-from ._numerics.rows import LocalRows, cut
-from ._numerics.survey import locate, survey
-from ._numerics.types import Array
+from ._data.basis import find_basis
+from ._data.blocks import Block
+from ._data.columns import locate
+from ._data.dataset import survey
+from ._data.rows import LocalRows, cut
+from ._glm.newton import Control
+from ._linalg.factor import MAX_MATRIX_WIDTH, Factor
+from ._linalg.matrices import linear_scores
+from ._linalg.rank import independent
 from ._owen.estimator import OwenLimitLogisticRegression
 from ._owen.regime import find_limit
+from ._typing import Array
+from ._validation.covariance import read_covariance
+from ._validation.features import check_queries
+from ._validation.labels import mark_class, read_labels
+from ._validation.limits import check_size
+from ._validation.parameters import check_count, check_fraction, check_positive
+from ._validation.pipelines import transform, unwrap
 
 __all__ = [
     "effective_dimension",

@@ -14,13 +14,13 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._inputs.labels import read_labels
-from .._inputs.parameters import check_execution
-from .._inputs.progress import Progress
-from .._inputs.state import SavedEstimator, atomic, public
-from .._inputs.training import require_target
-from .._inputs.weights import check_weights
-from .._numerics.types import Array
+from .._base.progress import Progress
+from .._base.state import SavedEstimator, atomic, public
+from .._typing import Array
+from .._validation.labels import read_labels
+from .._validation.parameters import check_execution
+from .._validation.training import require_target
+from .._validation.weights import check_weights
 
 
 @public

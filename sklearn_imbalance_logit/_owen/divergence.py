@@ -6,13 +6,14 @@ from functools import partial
 import numpy as np
 from scipy import sparse
 
-from .._numerics.blocks import Block, dense, scale_rows, shifted
-from .._numerics.cone import Cone
-from .._numerics.curvature import Factor
-from .._numerics.losses import LimitLoss
-from .._numerics.separation import geometry_of
-from .._numerics.survey import Survey
-from .._numerics.types import Array
+from .._data.blocks import Block
+from .._data.dataset import Survey
+from .._glm.cone import Cone
+from .._glm.losses import LimitLoss
+from .._glm.separation import geometry_of
+from .._linalg.factor import Factor
+from .._linalg.matrices import dense, scale_rows, shifted
+from .._typing import Array
 from .likelihood import DROPS, profile_by_refits, profile_of_level
 from .regime import Fit
 

@@ -7,20 +7,20 @@ import numpy as np
 from scipy.special import expit
 from sklearn.utils.validation import check_is_fitted
 
-from .._inputs.classifier import RareEventClassifier
-from .._inputs.distributed import score_lazily
-from .._inputs.features import check_queries, name_features, row_batches
-from .._inputs.labels import position_of
-from .._inputs.limits import check_size
-from .._inputs.parameters import check_choice, check_fraction, check_positive
-from .._inputs.partitions import is_lazy
-from .._inputs.state import atomic, public
-from .._inputs.training import Training, open_training
-from .._numerics.blocks import linear_scores
-from .._numerics.curvature import MAX_MATRIX_WIDTH
-from .._numerics.losses import LimitLoss
-from .._numerics.survey import Survey
-from .._numerics.types import Array, Matrix
+from .._base.classifier import RareEventClassifier
+from .._base.lazy import score_lazily
+from .._base.state import atomic, public
+from .._data.dataset import Survey
+from .._glm.losses import LimitLoss
+from .._linalg.factor import MAX_MATRIX_WIDTH
+from .._linalg.matrices import linear_scores
+from .._typing import Array, Matrix
+from .._validation.features import check_queries, name_features, row_batches
+from .._validation.labels import position_of
+from .._validation.limits import check_size
+from .._validation.parameters import check_choice, check_fraction, check_positive
+from .._validation.partitions import is_lazy
+from .._validation.training import Training, open_training
 from .divergence import Divergence, diverging_terms
 from .inference import KINDS, Inference, infer
 from .messages import explain, no_limit_error

@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .._numerics.blocks import shifted, with_ones
-from .._numerics.survey import Survey
-from .._numerics.types import Array, Matrix
+from .._data.dataset import Survey
+from .._linalg.matrices import shifted, with_ones
+from .._typing import Array, Matrix
 from .divergence import Divergence, describe_divergence
 from .law import Law
 from .likelihood import read_bounds

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import stdtr, stdtrit
 
-from .._numerics.types import Array
+from .._typing import Array
 
 _STRETCH = (2 * 1.96**2 + 1) / (6 * 1.96)
 _SHRINKAGE = 0.35

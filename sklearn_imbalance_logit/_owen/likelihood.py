@@ -10,12 +10,12 @@ import numpy as np
 from scipy import sparse
 from scipy.interpolate import CubicHermiteSpline
 
-from .._numerics.blocks import dense
-from .._numerics.newton import Control, Status, minimize
-from .._numerics.objective import Objective
-from .._numerics.separation import find_separation
-from .._numerics.survey import Survey
-from .._numerics.types import Array, Matrix
+from .._data.dataset import Survey
+from .._glm.newton import Control, Status, minimize
+from .._glm.objective import Objective
+from .._glm.separation import find_separation
+from .._linalg.matrices import dense
+from .._typing import Array, Matrix
 from .regime import Fit
 
 _USUAL_DROP = np.log(20)

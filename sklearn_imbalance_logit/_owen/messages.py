@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from .._inputs.features import name_features
-from .._numerics.newton import Status
-from .._numerics.types import Array
+from .._glm.newton import Status
+from .._typing import Array
+from .._validation.features import name_features
 from ..exceptions import NoLimitError, RegimeWarning, SeparationWarning
 from .regime import ROWS_PER_PARAMETER, Fit, Outcome, Reason
 

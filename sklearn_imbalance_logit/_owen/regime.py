@@ -5,15 +5,16 @@ from enum import Enum, auto
 
 import numpy as np
 
-from .._numerics.losses import LimitLoss, LogisticLoss, Loss
-from .._numerics.newton import Control, Solution, minimize
-from .._numerics.objective import Objective
-from .._numerics.prior import ridge, weak_prior
-from .._numerics.rank import distinct, find_basis
-from .._numerics.separation import Separation, find_separation
-from .._numerics.start import solve
-from .._numerics.survey import Survey
-from .._numerics.types import Array
+from .._data.basis import find_basis
+from .._data.dataset import Survey
+from .._glm.losses import LimitLoss, LogisticLoss, Loss
+from .._glm.newton import Control, Solution, minimize
+from .._glm.objective import Objective
+from .._glm.penalties import ridge, weak_prior
+from .._glm.separation import Separation, find_separation
+from .._glm.start import solve
+from .._linalg.rank import distinct
+from .._typing import Array
 from .sandwich import Sandwich, build_sandwich
 from .tilt import Tilt
 

@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._numerics.blocks import row_dots
-from .._numerics.curvature import Factor
-from .._numerics.survey import Survey
-from .._numerics.types import Array, Matrix
+from .._data.dataset import Survey
+from .._linalg.factor import Factor
+from .._linalg.matrices import row_dots
+from .._typing import Array, Matrix
 from .law import Law
 from .sandwich import Sandwich
 

@@ -10,14 +10,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._numerics.blocks import Block, row_dots, squared
-from .._numerics.curvature import Factor, unit_scale
-from .._numerics.losses import LimitLoss, Loss
-from .._numerics.newton import Solution
-from .._numerics.objective import Objective
-from .._numerics.rows import add
-from .._numerics.survey import Survey
-from .._numerics.types import Array
+from .._data.blocks import Block
+from .._data.dataset import Survey
+from .._data.rows import add
+from .._glm.losses import LimitLoss, Loss
+from .._glm.newton import Solution
+from .._glm.objective import Objective
+from .._linalg.factor import Factor, unit_scale
+from .._linalg.matrices import row_dots, squared
+from .._typing import Array
 from .tilt import Tilt, highest, looks_heavy_tailed, tail_length
 
 # Past this many multiplications, leverage is computed only for rows whose leverage

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from .._inputs.extras import import_extra
-from .._inputs.state import public
-from .._numerics.types import Array
+from .._base.state import public
+from .._extras import import_extra
+from .._typing import Array
 from .inference import Inference
 
 _NOTES = {

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._numerics.curvature import MAX_MATRIX_WIDTH, Factor
-from .._numerics.survey import Survey, class_grams
-from .._numerics.types import Array
+from .._data.dataset import Survey, class_grams
+from .._linalg.factor import MAX_MATRIX_WIDTH, Factor
+from .._typing import Array
 
 _SHORTEST_TAIL = 20
 _LONGEST_TAIL = 1000

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils import Bunch
 
-from .._inputs.extras import import_extra
+from .._extras import import_extra
 
 __all__ = ["load_flight_delays"]
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from .._inputs.extras import import_extra
+from .._extras import import_extra
 
 _ORIGINS = ["EWR", "JFK", "LGA"]
 _WEATHER = ["temp", "humid", "wind_speed", "precip", "visib"]

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from sklearn.utils import _safe_indexing
 
-from .._inputs.extras import import_extra
-from .._numerics.blocks import dense
-from .._numerics.types import Array
+from .._extras import import_extra
+from .._linalg.matrices import dense
+from .._typing import Array
 
 
 def axes(ax: Any, size: tuple[float, float] = (7, 4.2)) -> Any:

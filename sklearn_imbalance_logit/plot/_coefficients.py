@@ -4,10 +4,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._inputs.pipelines import output_names, unwrap
-from .._numerics.types import Array
 from .._owen.estimator import OwenLimitLogisticRegression
 from .._owen.summary import Summary
+from .._typing import Array
+from .._validation.pipelines import output_names, unwrap
 from ._canvas import axes, plain
 
 _LONGEST_NAME = 40

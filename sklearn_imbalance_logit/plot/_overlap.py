@@ -5,11 +5,11 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import softmax
 
-from .._inputs.labels import mark_class
-from .._inputs.pipelines import transform, unwrap
-from .._inputs.weights import check_weights
-from .._numerics.types import Array
 from .._owen.estimator import OwenLimitLogisticRegression
+from .._typing import Array
+from .._validation.labels import mark_class
+from .._validation.pipelines import transform, unwrap
+from .._validation.weights import check_weights
 from ._canvas import axes, plain, read_feature
 
 # The axis leaves out this share of each distribution at each end.

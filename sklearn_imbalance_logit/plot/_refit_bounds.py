@@ -5,11 +5,11 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import expit
 
-from .._inputs.features import check_queries
-from .._inputs.pipelines import transform, unwrap
-from .._minimax.classifier import SampleMinimaxClassifier
-from .._numerics.blocks import linear_scores
-from .._numerics.types import Array
+from .._linalg.matrices import linear_scores
+from .._minimax.logistic.classifier import SampleMinimaxClassifier
+from .._typing import Array
+from .._validation.features import check_queries
+from .._validation.pipelines import transform, unwrap
 from ._canvas import axes, plain, read_feature
 
 # With probabilities mostly under this, the axis is logarithmic.

@@ -136,6 +136,8 @@ def test_small_levels_without_events_need_no_full_refit(seed, monkeypatch):
     weight = rng.lognormal(sigma=0.5, size=len(y)) if seed % 2 else None
     queries = X[np.unique(levels, return_index=True)[1]]
     model = Minimax().fit(X, y, weight)
-    monkeypatch.setattr("sklearn_imbalance_logit._minimax.refits.refit_alone", None)
+    monkeypatch.setattr(
+        "sklearn_imbalance_logit._minimax.logistic.refits.refit_alone", None
+    )
     expected = reference.minimax(X, y, queries, weight=weight)[0]
     assert_allclose(model.decision_function(queries), expected, rtol=0, atol=1e-4)

@@ -122,7 +122,7 @@ def test_without_an_intercept():
 
 
 def test_an_empty_level_costs_no_programme_per_row(monkeypatch):
-    from sklearn_imbalance_logit._minimax import frontier
+    from sklearn_imbalance_logit._minimax.logistic import frontier
 
     X, y = with_empty_level(4000)
     model, calls = Minimax(C=np.inf).fit(X, y), []

@@ -1,0 +1,1 @@
+"""What the estimators share: the classifier's methods, progress and saved state."""

@@ -1,0 +1,96 @@
+"""Statistics of each column."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from .._linalg.matrices import dense, squared
+from .._typing import Array, Matrix
+from .blocks import Block
+
+_JOINED_ROWS = 64
+# Sums of squares lose about two digits to a column this many spreads from zero.
+_LARGEST_OFFSET = 16.0
+
+
+@dataclass(frozen=True)
+class Columns:
+    """Each column's exact statistics. In ``low`` and ``high``, row 1 is the events'."""
+
+    low: Array
+    high: Array
+    two_valued: Array
+    deviation: Array
+
+    @property
+    def range(self) -> Array:
+        return self.high.max(axis=0) - self.low.min(axis=0)
+
+
+def row_lengths(X: Matrix, unit: Array) -> Array:
+    """Return the length of each ``[1, x]``, with every column in its own unit."""
+    return np.sqrt(1 + squared(X) @ unit**-2.0)
+
+
+def locate(X: Matrix) -> tuple[Array | None, Array]:
+    """Return the shift, if any is needed, and the spread that a few rows suggest."""
+    median, spread = np.zeros((2, X.shape[1]))
+    used = np.unique(X.indices) if sparse.issparse(X) else slice(None)
+    values = np.sort(dense(X[:, used]), axis=0)
+    n_rows, width = values.shape
+    median[used] = values[n_rows // 2]
+    distances = np.sort(np.abs(values - median[used]), axis=0)
+    middle = n_rows - 1 - np.count_nonzero(distances, axis=0) // 2
+    spread[used] = distances[middle, np.arange(width)]
+    far = np.abs(median) > _LARGEST_OFFSET * spread
+    spread[spread == 0] = np.inf
+    return (np.where(far, median, 0.0) if far.any() else None), spread
+
+
+def column_bounds(X: Matrix) -> tuple[Array, Array]:
+    """Return each column's minimum and maximum: +inf and -inf if there is no row."""
+    if not sparse.issparse(X):
+        return _down(np.minimum, X, np.inf), _down(np.maximum, X, -np.inf)
+    has_zero = np.bincount(X.indices, minlength=X.shape[1]) < X.shape[0]
+    low, high = np.where(has_zero, 0, np.inf), np.where(has_zero, 0, -np.inf)
+    np.minimum.at(low, X.indices, X.data)
+    np.maximum.at(high, X.indices, X.data)
+    return low, high
+
+
+def _down(operation: np.ufunc, X: Array, initial: float) -> Array:
+    """Reduce each column. NumPy is slow on short rows, so they are joined first."""
+    whole = len(X) // _JOINED_ROWS * _JOINED_ROWS
+    if whole:
+        joined = operation.reduce(X[:whole].reshape(-1, _JOINED_ROWS, X.shape[1]))
+        X = np.concatenate([joined, X[whole:]])
+    return operation.reduce(X, initial=initial)
+
+
+def has_inner_value(X: Matrix, low: Array, high: Array) -> Array:
+    if not sparse.issparse(X):
+        return _down(np.logical_or, (low < X) & (high > X), False)
+    inner = (low < 0) & (high > 0)
+    inner &= np.bincount(X.indices, minlength=X.shape[1]) < X.shape[0]
+    inner[X.indices[(X.data > low[X.indices]) & (X.data < high[X.indices])]] = True
+    return inner
+
+
+def describe_columns(block: Block) -> tuple[Array, ...]:
+    classes = [block.X[block.present(event)] for event in (False, True)]
+    low, high = np.stack([column_bounds(X) for X in classes], axis=1)
+    ends = low.min(axis=0), high.max(axis=0)
+    several = has_inner_value(classes[0], *ends) | has_inner_value(classes[1], *ends)
+    weight = block.weights
+    return low, high, several, weight @ block.X, weight @ squared(block.X)
+
+
+def merge_descriptions(
+    left: tuple[Array, ...], right: tuple[Array, ...]
+) -> tuple[Array, ...]:
+    low, high = np.minimum(left[0], right[0]), np.maximum(left[1], right[1])
+    seen = np.concatenate([left[0], left[1], right[0], right[1]])
+    inner = has_inner_value(seen, low.min(axis=0), high.max(axis=0))
+    several = left[2] | right[2] | inner
+    return low, high, several, left[3] + right[3], left[4] + right[4]

@@ -1,0 +1,1 @@
+"""Losses and penalties, their optima, and how one row moves those."""

@@ -1,0 +1,143 @@
+"""Damped Newton, with BFGS updates standing in for Hessians that cost much."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+
+import numpy as np
+
+from .._linalg.conjugate_gradients import Curvature
+from .._typing import Array
+from .line_search import search_line
+from .objective import Objective, Point
+
+# A last Newton step squares the error, so a costly solve may stop this far short.
+_SHORTFALL = 30
+# Under this relative decrement, a Newton step that fails to gain has met rounding.
+_ROUNDING_FLOOR = 1e-6
+# A Hessian that costs fewer passes than this is refreshed at the first poor step.
+_CHEAP_HESSIAN = 5
+
+
+class Status(Enum):
+    CONVERGED = auto()
+    # The objective seems to fall for ever along some direction.
+    DIVERGING = auto()
+    # An iterate has proved that it does.
+    SEPARATED = auto()
+    UNFINISHED = auto()
+
+
+@dataclass(frozen=True)
+class Control:
+    """When to stop. ``tol`` bounds the Newton decrement divided by ``scale``.
+
+    ``report`` receives each iteration's decrement as a multiple of its goal.
+    Without ``needs_optimum``, a value near the infimum is enough.
+    """
+
+    tol: float
+    max_iter: int
+    scale: float = 1.0
+    report: Callable[[float], None] | None = None
+    needs_optimum: bool = True
+
+
+@dataclass(frozen=True)
+class Solution:
+    """``point`` is the last evaluation, and ``theta`` one free Newton step past it."""
+
+    theta: Array
+    point: Point
+    status: Status
+    n_iter: int
+
+
+def minimize(
+    objective: Objective,
+    point: Point,
+    control: Control,
+    curvature: Curvature | None = None,
+    may_diverge: bool = False,
+) -> Solution:
+    """Minimise from ``point``. If that has no curvature, ``curvature`` stands in.
+
+    Convergence is judged on an exact Hessian, and needs a Newton step that moves no
+    row's score by 1/2. Such a step leaves every residual its sign while cancelling
+    the gradient, which proves that a finite optimum exists. With ``may_diverge``,
+    the search gives up at the first sign that none does.
+    """
+    goal = control.tol * control.scale
+    if objective.costly and control.needs_optimum:
+        goal = np.clip(_ROUNDING_FLOOR * control.scale, goal, _SHORTFALL * goal)
+    updates: list[tuple[Array, Array]] = []
+    previous = earlier = np.inf
+    for iteration in range(1, control.max_iter + 1):
+        if may_diverge and point.separates:
+            return Solution(point.theta, point, Status.SEPARATED, iteration)
+        if np.isinf(point.value):
+            break
+        exact = point.curvature is not None
+        if exact:
+            curvature, updates = point.curvature, []
+        assert curvature is not None
+        step = -_solve(curvature, updates, point.gradient)
+        decrement = np.sqrt(max(-float(point.gradient @ step), 0))
+        if control.report:
+            control.report(decrement / goal)
+        rate = decrement / previous
+        at_floor = decrement < _ROUNDING_FLOOR * control.scale and rate > 0.5
+        if decrement <= goal and not control.needs_optimum:
+            point = replace(point, curvature=curvature)
+            return Solution(point.theta, point, Status.CONVERGED, iteration)
+        if exact and may_diverge and curvature.singular:
+            return Solution(point.theta, point, Status.DIVERGING, iteration)
+        if exact and (decrement <= goal or at_floor):
+            if _is_settled(objective, point, step, decrement):
+                return Solution(point.theta + step, point, Status.CONVERGED, iteration)
+            if may_diverge:
+                return Solution(point.theta, point, Status.DIVERGING, iteration)
+        # A fresh Hessian pays if, at the recent rate, more passes than it costs remain.
+        outlook = min(decrement / earlier, 1) ** (1 + objective.hessian_cost / 2)
+        slow = len(updates) >= 3 and decrement * outlook > max(goal, 1e-3 * decrement)
+        # A stand-in that does not halve the error has missed, say, a small level.
+        slow |= not exact and rate > 0.5 and objective.hessian_cost < _CHEAP_HESSIAN
+        last = control.needs_optimum and 3 * decrement * (rate or 0.1) <= goal
+        refresh = not objective.costly or slow or last
+        following = search_line(objective, point, step, refresh)
+        if following is None and exact:
+            done = decrement < 100 * _ROUNDING_FLOOR * control.scale
+            status = Status.CONVERGED if done else Status.UNFINISHED
+            return Solution(point.theta, point, status, iteration)
+        if following is None or (refresh and following.curvature is None):
+            following = objective.evaluate((following or point).theta, True)
+        change = following.theta - point.theta, following.gradient - point.gradient
+        if change[0] @ change[1] > 0:
+            updates.append(change)
+        point, earlier, previous = following, previous, decrement or np.inf
+    if point.curvature is None:
+        point = objective.evaluate(point.theta, True)
+    return Solution(point.theta, point, Status.UNFINISHED, control.max_iter)
+
+
+def _is_settled(
+    objective: Objective, point: Point, step: Array, decrement: float
+) -> bool:
+    # No leverage exceeds 1, so a score moves by at most decrement / sqrt(curvature).
+    if 4 * decrement**2 < point.lightest and not objective.wide:
+        return True
+    return objective.largest_change(point.theta, step) < 0.5
+
+
+def _solve(
+    curvature: Curvature, updates: list[tuple[Array, Array]], vector: Array
+) -> Array:
+    """Apply the inverse Hessian after BFGS updates, by the two-loop recursion."""
+    shares = []
+    for step, change in reversed(updates):
+        shares.append(step @ vector / (step @ change))
+        vector = vector - shares[-1] * change
+    vector = curvature.solve(vector)
+    for (step, change), share in zip(updates, reversed(shares), strict=True):
+        vector = vector + (share - change @ vector / (step @ change)) * step
+    return vector

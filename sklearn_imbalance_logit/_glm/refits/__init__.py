@@ -1,0 +1,1 @@
+"""Many small changes to one fit, solved together."""

@@ -1,1 +1,0 @@
-"""The boundary with the caller: validation, limits, progress and saved state."""

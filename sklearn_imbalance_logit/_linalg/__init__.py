@@ -1,0 +1,1 @@
+"""Dense and sparse matrices: products, factorisations, rank and null spaces."""

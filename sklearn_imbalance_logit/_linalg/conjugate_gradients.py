@@ -1,0 +1,72 @@
+"""Linear systems that are too large to factor."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._typing import Array
+from .factor import Factor, unit_scale
+
+_MAX_GRADIENT_STEPS = 500
+
+
+@dataclass(frozen=True)
+class Diagonal:
+    """An approximate whitener for wide data: centre the columns, then scale them."""
+
+    center: Array
+    scale: Array
+
+    @classmethod
+    def of(cls, first_row: Array, diagonal: Array, free: Array) -> "Diagonal":
+        """Build it from the Hessian's intercept row and diagonal."""
+        center = np.zeros(len(diagonal))
+        if len(free) and free[0] == 0:
+            center[1:] = first_row[1:] / diagonal[0]
+        centered = diagonal - center * first_row
+        scale = np.zeros(len(diagonal))
+        scale[free] = unit_scale(np.maximum(centered, 1e-12 * diagonal))[free]
+        return cls(center, scale)
+
+    def whiten(self, vectors: Array) -> Array:
+        """Return ``vectors @ W``."""
+        return (vectors - vectors[..., :1] * self.center) * self.scale
+
+    def unwhiten(self, vectors: Array) -> Array:
+        """Return ``vectors @ W.T``."""
+        result = vectors * self.scale
+        result[..., 0] -= result @ self.center
+        return result
+
+
+@dataclass(frozen=True)
+class ConjugateGradients:
+    """Solves by products with the Hessian, each of which is a pass over the data."""
+
+    product: Callable[[Array], Array]
+    preconditioner: Diagonal
+    singular = False
+
+    def solve(self, vector: Array) -> Array:
+        """Return a solution that grows more accurate as ``vector`` shrinks."""
+        whiten, unwhiten = self.preconditioner.whiten, self.preconditioner.unwhiten
+        residual = whiten(vector)
+        direction, solution = residual, np.zeros(len(vector))
+        size = residual @ residual
+        goal = size * np.clip(np.sqrt(size), 1e-6, 1e-2)
+        for _ in range(_MAX_GRADIENT_STEPS):
+            if size <= goal:
+                break
+            image = whiten(self.product(unwhiten(direction)))
+            bend = direction @ image
+            if not bend > 1e-14 * (direction @ direction):
+                return unwhiten(solution if solution.any() else direction)
+            solution += size / bend * direction
+            residual = residual - size / bend * image
+            previous, size = size, residual @ residual
+            direction = residual + size / previous * direction
+        return unwhiten(solution)
+
+
+Curvature = Factor | ConjugateGradients

@@ -1,0 +1,67 @@
+"""Operations that read the same on dense and on sparse rows."""
+
+import numpy as np
+from scipy import sparse
+
+from .._typing import Array, Matrix
+
+
+def shifted(X: Matrix, shift: Array | None) -> Matrix:
+    """Return ``X - shift`` in float64, copying only if that changes something."""
+    if shift is None:
+        return X.astype(np.float64, copy=False)
+    if sparse.issparse(X):
+        ones = sparse.csr_array(np.ones((X.shape[0], 1)))
+        return X - ones @ sparse.csr_array(shift[None])
+    return np.subtract(X, shift, dtype=np.float64)
+
+
+def scale_rows(X: Matrix, factor: Array) -> Matrix:
+    """Multiply each row by its own factor."""
+    if sparse.issparse(X):
+        data = X.data * np.repeat(factor, np.diff(X.indptr))
+        return sparse.csr_array((data, X.indices, X.indptr), shape=X.shape)
+    return X * factor[:, None]
+
+
+def squared(X: Matrix) -> Matrix:
+    """Square every entry."""
+    if sparse.issparse(X):
+        return sparse.csr_array((X.data**2, X.indices, X.indptr), shape=X.shape)
+    return np.square(X)
+
+
+def dense(X: Matrix) -> Array:
+    """Return a small piece of data as a NumPy array."""
+    return X.toarray() if sparse.issparse(X) else X
+
+
+def stack(pieces: list[Matrix]) -> Matrix:
+    """Put pieces one above the other."""
+    if sparse.issparse(pieces[0]):
+        return sparse.vstack(pieces, format="csr")
+    return np.concatenate(pieces)
+
+
+def with_ones(X: Matrix) -> Matrix:
+    """Prepend the intercept's column."""
+    ones = np.ones((X.shape[0], 1))
+    if sparse.issparse(X):
+        return sparse.hstack([sparse.csr_array(ones), X], format="csr")
+    return np.hstack([ones, X])
+
+
+def linear_scores(X: Matrix, slopes: Array, intercept: float) -> Array:
+    """Return ``X @ slopes + intercept`` without a float64 copy of a large ``X``."""
+    if X.dtype == np.float64 or sparse.issparse(X):
+        return X @ slopes + intercept
+    size = 2**16 // X.shape[1] + 1
+    pieces = (shifted(X[i : i + size], None) for i in range(0, len(X), size))
+    return np.concatenate([piece @ slopes for piece in pieces]) + intercept
+
+
+def row_dots(left: Matrix, right: Array) -> Array:
+    """Return the dot product of each row of one array with that row of the other."""
+    if sparse.issparse(left):
+        return left.multiply(right).sum(axis=1)
+    return np.einsum("ij,ij->i", left, right)

@@ -1,0 +1,1 @@
+"""Sample Minimax Predictors without features."""

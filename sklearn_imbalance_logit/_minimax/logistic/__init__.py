@@ -1,0 +1,1 @@
+"""The logistic Sample Minimax Predictor."""

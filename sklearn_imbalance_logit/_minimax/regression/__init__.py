@@ -1,0 +1,1 @@
+"""The Gaussian linear Sample Minimax Predictor."""

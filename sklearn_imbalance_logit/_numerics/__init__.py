@@ -1,1 +1,0 @@
-"""Numerical code: arrays in, records out. Nothing here validates, warns or prints."""

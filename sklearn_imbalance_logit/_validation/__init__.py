@@ -1,0 +1,1 @@
+"""Checks of what the caller passes, and the stated limits."""

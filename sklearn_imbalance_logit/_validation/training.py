@@ -1,0 +1,123 @@
+"""From the arguments of a classifier's ``fit`` to surveyed rows."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils import assert_all_finite
+
+from .._data.blocks import Block
+from .._data.dataset import Survey, survey
+from .._data.rows import LocalRows, Rows, cut
+from .._data.threads import block_threads
+from .._typing import Array
+from .distributed import DaskRows
+from .features import check_training
+from .labels import Tally, choose_rare, read_labels, tally
+from .limits import LARGEST_VALUE, SMALLEST_SPREAD, check_stored
+from .partitions import Partitions, is_lazy
+from .weights import read_weights
+
+
+@dataclass(frozen=True)
+class Training:
+    """Checked training data. Per-class arrays list the majority, then the events."""
+
+    rows: Rows
+    classes: Array
+    rare: int
+    counts: Array
+    totals: Array
+    squared_weights: Array
+    whole_weights: bool
+
+    def survey(self, *, center: bool = True, weight_scale: float = 1.0) -> Survey:
+        """Survey the rows, with every weight multiplied by ``weight_scale``."""
+        rows = self.rows
+        if weight_scale != 1:
+            rows = rows.reweighted(lambda block: weight_scale)
+        data = survey(rows, self.counts, self.totals * weight_scale, center=center)
+        if data.spread.min() < SMALLEST_SPREAD:
+            raise ValueError(
+                f"Column {data.spread.argmin()} of X varies by less than "
+                f"{SMALLEST_SPREAD:g}, too little to square in float64. Rescale it."
+            )
+        return data
+
+
+def require_target(estimator: Any, y: Any) -> None:
+    """Refuse a fit without targets."""
+    if y is None:
+        raise ValueError(
+            f"{type(estimator).__name__} requires y to be passed, "
+            "but the target y is None."
+        )
+
+
+@contextmanager
+def open_training(
+    estimator: Any, X: Any, y: Any, sample_weight: Any, *, keeps_rows: bool = False
+) -> Iterator[Training]:
+    """Validate the data, and lend it threads for as long as the fit lasts."""
+    require_target(estimator, y)
+    with block_threads(estimator.n_jobs) as threads:
+        read = _read_lazy if is_lazy(X) else _read
+        rows, counted, rare = read(estimator, X, y, sample_weight, keeps_rows)
+        rows.threads = threads
+        name = type(estimator).__name__
+        rows.reduce(lambda block: check_values(block, name))
+        counts, totals, squares = counted.sums[[1 - rare, rare]].T
+        yield Training(
+            rows,
+            counted.classes,
+            rare,
+            counts.astype(np.int64),
+            totals,
+            squares,
+            counted.whole_weights,
+        )
+
+
+def _read(
+    estimator: Any, X: Any, y: Any, sample_weight: Any, keeps_rows: bool
+) -> tuple[Rows, Tally, int]:
+    X = check_training(estimator, X)
+    if keeps_rows:
+        check_stored(X.size)
+    y = read_labels(y, X.shape[0])
+    weight = read_weights(sample_weight, X.shape[0])
+    counted = tally(y, weight)
+    rare = choose_rare(counted, estimator.rare_label)
+    return LocalRows(cut(X, y == counted.classes[rare], weight)), counted, rare
+
+
+def _read_lazy(
+    estimator: Any, X: Any, y: Any, sample_weight: Any, keeps_rows: bool
+) -> tuple[Rows, Tally, int]:
+    partitions = Partitions(estimator, X, y, sample_weight)
+    counted = partitions.tally()
+    rare = choose_rare(counted, estimator.rare_label)
+    rows = DaskRows(partitions, counted.classes[rare], counted.n_rows)
+    if not keeps_rows:
+        return rows, counted, rare
+    check_stored(rows.n_rows * rows.n_columns)
+    return LocalRows(rows.reduce(lambda block: [block])), counted, rare
+
+
+def check_values(block: Block, estimator_name: str) -> int:
+    """Refuse NaN, infinity, and values whose squares would overflow."""
+    values = block.raw.data if sparse.issparse(block.raw) else block.raw
+    if values.dtype.kind != "f" or not values.size:
+        return 0
+    flat = values.ravel(order="K")
+    if not float(flat @ flat) < LARGEST_VALUE**2:
+        assert_all_finite(flat, input_name="X", estimator_name=estimator_name)
+        if float(np.abs(flat).max()) > LARGEST_VALUE:
+            raise ValueError(
+                f"X holds a value beyond {LARGEST_VALUE:g} in size, too large to "
+                "square in float64. Rescale that column."
+            )
+    return 0

@@ -1,0 +1,82 @@
+"""One small fitted model for each shape that saved state can take.
+
+After raising the format number, ``python -m tests.base.models`` adds a folder
+of them, with their outputs. The folders of earlier formats never change.
+"""
+
+import pickle
+from pathlib import Path
+
+import numpy as np
+from scipy import sparse
+from sklearn.linear_model import LogisticRegression
+
+import sklearn_imbalance_logit as package
+from sklearn_imbalance_logit._base.state import FORMAT_VERSION
+from tests import samples
+
+SAVED = Path(__file__).parent / "saved"
+_METHODS = (
+    "predict",
+    "predict_proba",
+    "predict_proba_interval",
+    "predict_proba_bounds",
+    "score_samples",
+)
+
+
+def build():
+    """Return each model, by name, with rows to score."""
+    Owen, Minimax = package.OwenLimitLogisticRegression, package.SampleMinimaxClassifier
+    Regressor, rng = package.SampleMinimaxRegressor, np.random.default_rng(0)
+    X, y = samples.with_empty_level(700, 40)
+    wide, few = rng.normal(size=(12, 250)), np.arange(12) < 4
+    unused = sparse.csr_array(np.pad(X, [(0, 0), (0, 300)]))
+    cases = {
+        "owen": (
+            Owen(prevalence=0.01),
+            X + np.array([1000, 0, 0]),
+            np.where(y, "a", "b"),
+        ),
+        "owen_separated": (Owen(), *samples.separated(40)),
+        "minimax": (Minimax(), X + np.array([1000, 0, 0]), y),
+        "minimax_prior_free": (Minimax(C=np.inf), X[:200], y[:200]),
+        "minimax_wide": (Minimax(), wide, few),
+        "minimax_sparse": (Minimax(), unused, y),
+        "regressor": (Regressor(), X[:, 1:], X[:, 0]),
+        "regressor_wide": (Regressor(), wide[:, 1:40], wide[:, 0]),
+        "gaussian": (package.SampleMinimaxGaussian(), X, None),
+        "categorical": (package.SampleMinimaxCategorical(), np.c_[list("abca")], None),
+    }
+    return {
+        name: (samples.fit_quietly(model, rows, labels), rows[:12])
+        for name, (model, rows, labels) in cases.items()
+    }
+
+
+def build_meta():
+    """Return the meta-classifier, which is saved with its scikit-learn estimator."""
+    X, y = samples.gaussian(50, 10)
+    return package.SampleMinimaxMetaClassifier(LogisticRegression()).fit(X, y), X[:3]
+
+
+def outputs(model, X):
+    """Return all that a model can say of some rows."""
+    results = {
+        name: getattr(model, name)(X) for name in _METHODS if hasattr(model, name)
+    }
+    if hasattr(model, "conf_int"):
+        results |= {"conf_int": model.conf_int(), "covariance": model.covariance()}
+        results |= {"p_value": model.summary().columns["p_value"]}
+    if isinstance(model, package.SampleMinimaxRegressor):
+        results["deviation"] = model.predict(X, return_std=True)[1]
+    return results
+
+
+if __name__ == "__main__":
+    folder = SAVED / f"format_{FORMAT_VERSION}"
+    folder.mkdir(parents=True)
+    for name, (model, X) in build().items():
+        rows = X.toarray() if sparse.issparse(X) else X
+        saved = model, rows, outputs(model, rows)
+        (folder / f"{name}.pkl").write_bytes(pickle.dumps(saved))
