@@ -8,11 +8,11 @@ import numpy as np
 import statsmodels.api as sm
 from firthmodels import FirthLogisticRegression
 from glum import GeneralizedLinearRegressor
-from sklearn.linear_model import LogisticRegression
 
 from sklearn_imbalance_logit import OwenLimitLogisticRegression
 
 from . import data
+from .peers import logistic_regression
 from .report import print_table
 
 Fit = Callable[[np.ndarray, np.ndarray], np.ndarray]
@@ -33,7 +33,7 @@ def _glum(X: np.ndarray, y: np.ndarray) -> np.ndarray:
 
 FITS: dict[str, Fit] = {
     "sklearn-imbalance-logit": _classifier(OwenLimitLogisticRegression),
-    "scikit-learn": _classifier(lambda: LogisticRegression(C=np.inf)),
+    "scikit-learn": _classifier(lambda: logistic_regression(C=np.inf)),
     "statsmodels": _statsmodels,
     "glum": _glum,
     "firthmodels": _classifier(FirthLogisticRegression),

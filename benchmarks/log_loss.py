@@ -17,13 +17,14 @@ from sklearn.preprocessing import StandardScaler
 from sklearn_imbalance_logit import OwenLimitLogisticRegression, SampleMinimaxClassifier
 
 from . import data
+from .peers import penalty
 from .report import print_table, quietly
 
 
 def models() -> dict[str, Any]:
     """Return the models. Owen's alone gets the raw columns, as it needs no scaling."""
     ridge = LogisticRegression(solver="newton-cholesky", tol=1e-8)
-    grid = {"C": np.logspace(-3, 2, 6)}
+    grid = penalty(np.logspace(-3, 2, 6))
     scaled = {
         "LogisticRegression": LogisticRegression(),
         "SMP": SampleMinimaxClassifier(),

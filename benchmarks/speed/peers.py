@@ -12,8 +12,8 @@ import statsmodels.api as sm
 from glum import GeneralizedLinearRegressor
 from scipy import sparse
 from scipy.special import expit
-from sklearn.linear_model import LogisticRegression
 
+from ..peers import logistic_regression
 from ..report import seconds
 
 ACCURACY = 1e-4
@@ -48,7 +48,7 @@ def scikit_learn(
     solver: str, X: Any, y: np.ndarray, tol: float | None, C: float = np.inf
 ) -> np.ndarray:
     settings = {} if tol is None else {"tol": tol, "max_iter": 2000}
-    model = LogisticRegression(C=C, solver=solver, **settings).fit(X, y)
+    model = logistic_regression(C=C, solver=solver, **settings).fit(X, y)
     return np.append(model.intercept_, model.coef_)
 
 

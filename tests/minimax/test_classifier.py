@@ -10,6 +10,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn_imbalance_logit import SampleMinimaxClassifier as Minimax
 
 from .. import reference
+from ..peers import logistic_regression
 from ..samples import gaussian, mixed, one_hot, separated
 
 
@@ -59,7 +60,7 @@ def test_no_row_is_outside_tol(seed):
 def test_base_fit_is_logistic_regression():
     X, y = gaussian(40_000, 200, 8)
     model = Minimax(C=0.3).fit(X, y)
-    peer = LogisticRegression(C=0.3, solver="newton-cholesky", tol=1e-12).fit(X, y)
+    peer = logistic_regression(C=0.3, solver="newton-cholesky", tol=1e-12).fit(X, y)
     assert_allclose(model.base_coef_, peer.coef_, atol=1e-7)
     assert_allclose(model.base_intercept_, peer.intercept_, atol=1e-7)
 

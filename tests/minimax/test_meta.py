@@ -18,6 +18,7 @@ from sklearn.svm import LinearSVC
 from sklearn_imbalance_logit import SampleMinimaxClassifier
 from sklearn_imbalance_logit import SampleMinimaxMetaClassifier as Meta
 
+from ..peers import logistic_regression
 from ..samples import gaussian
 
 LABELS = np.array(list("abc") * 10)
@@ -64,7 +65,7 @@ def test_documents():
 def test_agrees_with_the_fast_classifier_without_a_penalty():
     X, y = gaussian(120, 30)
     meta = Meta(
-        LogisticRegression(C=1e12, solver="newton-cholesky", tol=1e-10), n_jobs=2
+        logistic_regression(C=1e12, solver="newton-cholesky", tol=1e-10), n_jobs=2
     )
     meta, fast = meta.fit(X, y), SampleMinimaxClassifier(C=np.inf, tol=1e-7).fit(X, y)
     assert_allclose(meta.predict_proba(X[:4]), fast.predict_proba(X[:4]), atol=1e-6)
