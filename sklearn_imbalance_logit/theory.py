@@ -15,7 +15,8 @@ from sklearn.utils import check_array
 from ._data.basis import find_basis
 from ._data.blocks import Block
 from ._data.columns import locate
-from ._data.dataset import survey
+from ._data.coordinates import Coordinates
+from ._data.dataset import describe
 from ._data.rows import LocalRows, cut
 from ._glm.newton import Control
 from ._linalg.factor import MAX_MATRIX_WIDTH, Factor
@@ -167,12 +168,12 @@ def surrounds(X: Any, point: Any) -> bool:
     check_size(X.shape[1], MAX_MATRIX_WIDTH, "columns", "Test fewer columns.")
     event = _vector(point, "point", X.shape[1])[None]
     event = sparse.csr_array(event) if sparse.issparse(X) else event
-    majority = cut(X, np.zeros(X.shape[0], dtype=bool), None)
+    majority = cut(X)
     rows = LocalRows([*majority, Block(event, np.ones(1, dtype=bool))])
     counts = np.array([X.shape[0], 1])
-    data = survey(rows, counts, counts * 1.0)
-    basis = find_basis(data, np.arange(X.shape[1] + 1))[0]
-    return find_limit(data, basis, Control(tol=1e-8, max_iter=100))[1]
+    data = describe(rows, counts, counts * 1.0)
+    basis = find_basis(data, data.candidates)
+    return find_limit(basis.data, basis.kept, Control(tol=1e-8, max_iter=100))[1]
 
 
 def logistic_risk_bound(
@@ -253,7 +254,7 @@ def effective_dimension(estimator: Any, X: Any, y: Any) -> float:
     shift = locate(pilot)[0] if intercept else None
 
     def gram(factor: Array) -> Array:
-        rows = LocalRows.of(Block(X, np.zeros(len(scores), bool), factor, shift))
+        rows = LocalRows.of(Block(X, weight=factor, coordinates=Coordinates(shift)))
         return rows.reduce(lambda block: block.gram(block.weight))
 
     hessian = gram(curvature)

@@ -1,57 +1,158 @@
-"""Which columns are combinations of others."""
+"""Which columns are combinations of others.
 
+A Gram matrix squares the condition number, so it can only name suspects. What the other
+columns leave of each is then computed from the rows, and compared with their rounding.
+"""
+
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
-from .._linalg.factor import MAX_MATRIX_WIDTH
-from .._linalg.rank import independent, plainly_independent
+from .._linalg.factor import MAX_MATRIX_WIDTH, Factor
+from .._linalg.precision import EPS, THIRD_PRECISION, TINY
+from .._linalg.rank import independent, null_vectors, without
 from .._typing import Array
 from .blocks import Block
 from .columns import row_lengths
-from .dataset import Survey
+from .dataset import Dataset
 from .rows import Rows
+
+# A column is a suspect when the others leave less than this share of its square.
+SUSPECT = THIRD_PRECISION / 8
+# What is left of a suspect, over the size of the terms that cancelled. The first is the
+# rounding of a few sums. Under the second it has too few digits to fit. Under the
+# third it may still be the rounding of values that were centred or printed.
+_ROUNDING, _USABLE, _CERTAIN = 2**4 * EPS, 2**8 * EPS, 2**16 * EPS
+_NONE = np.empty(0, dtype=np.intp)
+
+
+@dataclass(frozen=True)
+class Basis:
+    """The coordinates that are not redundant.
+
+    Attributes
+    ----------
+    data : the rows, in coordinates in which the kept columns are well conditioned.
+    null : a column for each aliased coordinate, along which no score changes.
+    doubtful : coordinates that are too near rounding to tell if they are redundant.
+    """
+
+    data: Dataset
+    kept: Array
+    aliased: Array
+    null: Array
+    doubtful: Array
 
 
 def balanced_gram(rows: Rows, spread: Array) -> Array:
     """Return the Gram matrix of the rows scaled to one length, so no outlier rules."""
-    return rows.reduce(partial(_balanced_gram, spread))
+    return rows.reduce(lambda block: block.gram(_balance(spread, block)))
 
 
-def _balanced_gram(spread: Array, block: Block) -> Array:
+def _balance(spread: Array, block: Block) -> Array:
     factor = row_lengths(block.X, spread) ** -2.0
     factor[block.absent] = 0
-    return block.gram(factor)
+    return factor
 
 
-def find_basis(data: Survey, candidates: Array) -> tuple[Array, Array | None]:
-    """Return the non-redundant coordinates, and the Gram matrix if it was needed.
+def find_basis(data: Dataset, candidates: Array) -> Basis:
+    """Set aside the candidates that are redundant to working precision.
 
-    Of columns that depend on each other the last is dropped, except that among
+    Of columns that depend on each other the last gives way, except that among
     two-valued ones it is the level with most events: the best reference. Data too
     wide for a Gram matrix lose only their constant columns.
     """
+    size = data.rows.n_columns + 1
+    if size > MAX_MATRIX_WIDTH + 1 or _plainly_independent(data, candidates):
+        kept = _varying(data, candidates) if size > MAX_MATRIX_WIDTH + 1 else candidates
+        return Basis(data, kept, without(candidates, kept), np.empty((size, 0)), _NONE)
+    gram = balanced_gram(data.rows, data.spread)
+    order, doubtful = _by_preference(data, candidates), _NONE
+    magnitude = _raw_lengths(gram, data.rows.coordinates.shift)
+    usable = max(_USABLE, data.precision)
+    while True:
+        kept = independent(gram, order, SUSPECT)
+        suspects = without(order, kept)
+        null, left = _residuals(data, gram, kept, suspects)
+        terms = magnitude @ np.abs(null)
+        share = np.sqrt(np.maximum(left.diagonal(), 0)) / np.maximum(terms, TINY)
+        unsure = (share > _ROUNDING) & (share < max(_CERTAIN, 4 * data.precision))
+        doubtful = np.union1d(doubtful, suspects[unsure])
+        real = independent(left, np.arange(len(left)), SUSPECT, (usable * terms) ** 2)
+        if not len(real):
+            return Basis(data, kept, suspects, null, doubtful)
+        data = data.mixed(suspects[real], null[:, real])
+        magnitude[suspects[real]] = terms[real]
+        order = np.concatenate([kept, suspects[real], np.delete(suspects, real)])
+        gram = balanced_gram(data.rows, data.spread)
+
+
+def well_conditioned(data: Dataset, candidates: Array) -> Dataset:
+    """Mix out the redundant columns too, for a penalised fit that keeps them all."""
+    basis = find_basis(data, candidates)
+    return (
+        basis.data.mixed(basis.aliased, basis.null) if basis.null.size else basis.data
+    )
+
+
+def resolved_columns(data: Dataset, candidates: Array) -> tuple[Array, Array | None]:
+    """Return the candidates that a subset of the rows determines, in its coordinates.
+
+    The Gram matrix is returned too, if it was needed.
+    """
     if data.rows.n_columns > MAX_MATRIX_WIDTH:
-        varies = np.concatenate([[True], data.columns.range > 0])
-        return candidates[varies[candidates]], None
-    if _sample_has_full_rank(data, candidates):
+        return _varying(data, candidates), None
+    if _plainly_independent(data, candidates):
         return candidates, None
     gram = balanced_gram(data.rows, data.spread)
-    kept = independent(gram, candidates)
-    if len(kept) == len(candidates):
-        return kept, gram
+    return independent(gram, candidates), gram
+
+
+def _varying(data: Dataset, candidates: Array) -> Array:
+    return candidates[np.append(True, data.columns.range > 0)[candidates]]
+
+
+def _plainly_independent(data: Dataset, candidates: Array) -> bool:
+    """Say whether a subsample already shows full rank by a wide margin."""
+    return Factor(data.grams[0] + data.grams[1], candidates).pivot > SUSPECT
+
+
+def _by_preference(data: Dataset, candidates: Array) -> Array:
+    """Order the coordinates so that those which should give way come last."""
     columns = data.columns
     span = np.where(columns.range > 0, columns.range, 1)
     share = (data.event_mean - columns.low.min(axis=0)) / span
     # A level that the majority lacks is no reference, however many events it has.
     share *= columns.high[0] >= columns.high[1]
     rank = np.concatenate([[-1], np.where(columns.two_valued, share.round(9), -1)])
-    order = candidates[np.argsort(rank[candidates], kind="stable")]
-    return independent(gram, order), gram
+    return candidates[np.argsort(rank[candidates], kind="stable")]
 
 
-def _sample_has_full_rank(data: Survey, free: Array) -> bool:
-    pilot = data.pilot
-    if len(pilot) > len(free) and plainly_independent(pilot.gram(pilot.weights), free):
-        return True
-    return plainly_independent(data.grams.sum(axis=0), free)
+def _raw_lengths(gram: Array, shift: Array | None) -> Array:
+    """Bound each column's length before its shift, which is what sets its rounding."""
+    lengths = np.sqrt(gram.diagonal())
+    if shift is not None:
+        lengths[1:] += np.abs(shift) * lengths[0]
+    return lengths
+
+
+def _residuals(
+    data: Dataset, gram: Array, kept: Array, suspects: Array
+) -> tuple[Array, Array]:
+    """Return what cancels each suspect, and the Gram matrix of what is left."""
+    null = null_vectors(gram, kept, suspects)
+    if not gram.diagonal()[suspects].any():
+        return null, np.zeros((len(suspects),) * 2)
+    cross, left = data.rows.reduce(partial(_residual_sums, data.spread, null))
+    # One step of iterative refinement takes out the error of the Gram matrix.
+    correction = Factor(gram, kept).solve(cross)
+    lengths = np.sqrt(gram.diagonal())
+    visible = np.abs(correction) * lengths[:, None] > _ROUNDING * (lengths @ abs(null))
+    return null - correction * visible, left - cross.T @ correction
+
+
+def _residual_sums(spread: Array, null: Array, block: Block) -> tuple[Array, Array]:
+    residuals = block.scores(null)
+    weighted = residuals * _balance(spread, block)[:, None]
+    return block.moments(weighted), residuals.T @ weighted

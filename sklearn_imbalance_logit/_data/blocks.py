@@ -1,56 +1,85 @@
 """A block of rows, and the few sums over it that every fit is made of.
 
 Throughout, a parameter vector ``theta`` holds the intercept and then the slopes, and
-acts on a row as ``[1, x - shift]``.
+acts on a row as ``[1, x]``, with ``x`` read in the block's coordinates.
 """
 
 import numpy as np
 from scipy import sparse
 
-from .._linalg.matrices import scale_rows, shifted, stack
+from .._linalg.matrices import scale_rows, stack
 from .._linalg.sparse_gram import sparse_gram
 from .._typing import Array, Matrix
+from .coordinates import RAW, Coordinates
 
 _NO_ROWS = np.empty(0, dtype=np.intp)
 
 
 class Block:
-    """Rows with their labels and weights. Rows of weight zero count as absent."""
+    """Rows with any of labels, weights and groups. Rows of weight zero are absent.
 
-    __slots__ = ("_X", "absent", "events", "is_event", "raw", "shift", "weight")
+    ``events`` and ``absent`` hold positions. Without labels, no row is an event.
+    """
+
+    __slots__ = ("_X", "absent", "coordinates", "events", "groups", "raw", "weight")
 
     def __init__(
         self,
         raw: Matrix,
-        is_event: Array,
+        is_event: Array | None = None,
         weight: Array | None = None,
-        shift: Array | None = None,
+        groups: Array | None = None,
+        coordinates: Coordinates = RAW,
     ) -> None:
         self.raw = raw
-        self.is_event = is_event
         self.weight = weight
-        self.shift = shift
-        self.events = np.flatnonzero(is_event)
-        self.absent = _NO_ROWS if weight is None else np.flatnonzero(weight == 0)
-        self._X = None
+        self.groups = groups
+        self.coordinates = coordinates
+        self.events = _NO_ROWS if is_event is None else is_event.nonzero()[0]
+        self.absent = _NO_ROWS if weight is None else (weight == 0).nonzero()[0]
+        self._X: Matrix = None
 
     def __len__(self) -> int:
-        return len(self.is_event)
+        return self.raw.shape[0]
 
-    def opened(self, shift: Array | None) -> "Block":
-        """Return a short-lived twin, so that a float64 copy is not kept."""
+    def opened(self, coordinates: Coordinates, keep: bool = False) -> "Block":
+        """Return a twin in some coordinates, so that a float64 copy is short-lived.
+
+        One to ``keep`` is laid out by columns, which makes every later sum faster.
+        """
         twin = Block.__new__(Block)
-        twin.raw, twin.is_event, twin.weight = self.raw, self.is_event, self.weight
+        twin.raw, twin.weight, twin.groups = self.raw, self.weight, self.groups
         twin.events, twin.absent = self.events, self.absent
-        twin.shift, twin._X = shift, None
+        twin.coordinates = coordinates
+        twin._X = self._X if coordinates is self.coordinates else None
+        if keep and not sparse.issparse(twin.X):
+            twin._X = np.asfortranarray(twin.X)
+        return twin
+
+    def closed(self) -> "Block":
+        """Return a twin that holds no float64 copy."""
+        twin = self.opened(self.coordinates)
+        twin._X = None
+        return twin
+
+    def reweighted(self, weight: Array) -> "Block":
+        """Return the same rows with other weights."""
+        twin = self.opened(self.coordinates)
+        twin.weight, twin.absent = weight, (weight == 0).nonzero()[0]
         return twin
 
     @property
     def X(self) -> Matrix:
-        """The shifted rows, in float64."""
+        """The rows in the block's coordinates, in float64."""
         if self._X is None:
-            self._X = shifted(self.raw, self.shift)
+            self._X = self.coordinates.apply(self.raw)
         return self._X
+
+    @property
+    def is_event(self) -> Array:
+        marks = np.zeros(len(self), dtype=bool)
+        marks[self.events] = True
+        return marks
 
     @property
     def weights(self) -> Array:
@@ -65,23 +94,27 @@ class Block:
 
     def present(self, event: bool) -> Array:
         """Return the positions of one class's rows of positive weight."""
-        index = self.events if event else np.flatnonzero(~self.is_event)
+        index = self.events if event else (~self.is_event).nonzero()[0]
         return index[self.weights[index] > 0] if self.absent.size else index
 
-    def take(self, index: Array) -> "Block":
+    def take(self, index: Array | slice) -> "Block":
         """Return some of the rows."""
         weight = None if self.weight is None else self.weight[index]
-        return Block(self.raw[index], self.is_event[index], weight, self.shift)
+        groups = None if self.groups is None else self.groups[index]
+        is_event = self.is_event[index]
+        return Block(self.raw[index], is_event, weight, groups, self.coordinates)
 
     def scores(self, theta: Array) -> Array:
-        """Return ``[1, x] @ theta`` for every row."""
+        """Return ``[1, x] @ theta`` for every row. ``theta`` may have columns."""
         scores = self.X @ theta[1:]
         scores += theta[0]
         return scores
 
     def moments(self, factor: Array) -> Array:
-        """Return the sum of ``factor * [1, x]``."""
-        return np.concatenate([[factor.sum()], factor @ self.X])
+        """Return the sum of ``factor * [1, x]``. ``factor`` may have columns."""
+        moments = np.empty((self.X.shape[1] + 1, *factor.shape[1:]))
+        moments[0], moments[1:] = factor.sum(axis=0), self.X.T @ factor
+        return moments
 
     def gram(self, factor: Array | None) -> Array:
         """Return the sum of ``factor * outer([1, x], [1, x])``, for factors >= 0."""
@@ -89,7 +122,7 @@ class Block:
         scaled = self.X if factor is None else scale_rows(self.X, root)
         gram = np.empty((scaled.shape[1] + 1,) * 2)
         gram[1:, 1:] = (
-            sparse_gram(scaled) if sparse.issparse(scaled) else scaled.T @ scaled
+            scaled.T @ scaled if isinstance(scaled, np.ndarray) else sparse_gram(scaled)
         )
         gram[0, 0] = root @ root
         gram[0, 1:] = gram[1:, 0] = root @ scaled
@@ -101,9 +134,11 @@ def join(blocks: list[Block]) -> Block:
     if len(blocks) == 1:
         return blocks[0]
     weighted = any(block.weight is not None for block in blocks)
+    groups = [block.groups for block in blocks if block.groups is not None]
     return Block(
         stack([block.raw for block in blocks]),
         np.concatenate([block.is_event for block in blocks]),
         np.concatenate([block.weights for block in blocks]) if weighted else None,
-        blocks[0].shift,
+        np.concatenate(groups) if groups else None,
+        blocks[0].coordinates,
     )

@@ -1,11 +1,13 @@
 """What a fit needs to know of the data before it starts."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 
 import numpy as np
+from scipy.special import logsumexp
 
+from .._linalg.precision import EPS
 from .._typing import Array
 from .blocks import Block
 from .columns import (
@@ -16,6 +18,7 @@ from .columns import (
     locate,
     merge_descriptions,
 )
+from .coordinates import RAW, Coordinates
 from .rows import LocalRows, Rows
 
 _PILOT_ROWS = 256
@@ -26,12 +29,15 @@ _GLANCE_ROWS = 32
 
 
 @dataclass(frozen=True)
-class Survey:
+class Dataset:
     """Training rows with their class totals and a first look at their columns.
 
     ``pilot`` is a few hundred rows, and ``spread`` their typical distance from the
     median (infinite where unknown). Neither moves an optimum: they choose
     coordinates, supply starts, and rule things out early.
+
+    ``offset`` is the coordinate whose slope is held at 1. ``frequency`` says that
+    weights count repeated rows. ``precision`` is the rounding of the stored values.
     """
 
     rows: Rows
@@ -39,19 +45,53 @@ class Survey:
     totals: Array
     pilot: Block
     spread: Array
+    offset: int | None = None
+    frequency: bool = True
+    precision: float = EPS
 
-    def unshifted(self, theta: Array) -> Array:
-        """Return the intercept and slopes that act on the raw columns."""
-        shift = self.rows.shift
-        offset = 0 if shift is None else shift @ theta[1:]
-        return np.concatenate([theta[:1] - offset, theta[1:]])
+    @cached_property
+    def held(self) -> Array:
+        """The parameters with an offset's slope at 1, and zero elsewhere."""
+        theta = np.zeros(self.rows.n_columns + 1)
+        if self.offset is not None:
+            theta[self.offset] = 1
+        return theta
 
-    def restricted(self, keep: Callable[[Block], Array]) -> "Survey":
-        """Return the survey of the rows for which ``keep`` is true."""
+    @property
+    def candidates(self) -> Array:
+        """The coordinates that a fit may move."""
+        return np.flatnonzero(self.held == 0)
+
+    @cached_property
+    def null_intercept(self) -> float:
+        """With no slopes, it makes the majority's odds sum to the events' weight."""
+        if self.offset is None:
+            return np.log(self.totals[1] / self.totals[0])
+        odds = self.rows.reduce(partial(_log_majority_odds, self.held), np.logaddexp)
+        return np.log(self.totals[1]) - odds
+
+    def mixed(self, columns: Array, combinations: Array) -> "Dataset":
+        """Replace some coordinates by combinations of all the present ones."""
+        return self._read_in(self.rows.coordinates.mixed(columns, combinations))
+
+    @property
+    def unmixed(self) -> "Dataset":
+        """The same data, with each coordinate one raw column."""
+        coordinates = self.rows.coordinates
+        if coordinates.mixing is None:
+            return self
+        return self._read_in(Coordinates(coordinates.shift))
+
+    def _read_in(self, coordinates: Coordinates) -> "Dataset":
+        rows, pilot = self.rows.read_in(coordinates), self.pilot.opened(coordinates)
+        return replace(self, rows=rows, pilot=pilot, spread=locate(pilot.X)[1])
+
+    def restricted(self, keep: Callable[[Block], Array]) -> "Dataset":
+        """Return the rows for which ``keep`` is true."""
         rows = self.rows.reweighted(keep)
         counts, totals = rows.reduce(class_totals)
         pilot = self.pilot.take(np.flatnonzero(keep(self.pilot)))
-        return Survey(rows, counts, totals, pilot, self.spread)
+        return replace(self, rows=rows, counts=counts, totals=totals, pilot=pilot)
 
     @cached_property
     def event_sum(self) -> Array:
@@ -78,8 +118,7 @@ class Survey:
         block = _thin(self.rows, self.counts, size, size // 2)
         mass = class_totals(block)[1]
         weight = block.weights * (self.totals / mass)[block.is_event.view(np.int8)]
-        block = Block(block.raw, block.is_event, weight, block.shift)
-        return LocalRows.of(block, self.rows.threads)
+        return LocalRows.of(block.reweighted(weight), self.rows.threads)
 
     @cached_property
     def grams(self) -> Array:
@@ -119,7 +158,21 @@ def class_grams(block: Block) -> Array:
     )
 
 
-def survey(rows: Rows, counts: Array, totals: Array, *, center: bool = True) -> Survey:
+def _log_majority_odds(theta: Array, block: Block) -> float:
+    index = block.present(False)
+    scores = block.scores(theta)[index] + np.log(block.weights[index])
+    return logsumexp(scores) if len(index) else -np.inf
+
+
+def describe(
+    rows: Rows,
+    counts: Array,
+    totals: Array,
+    *,
+    center: bool = True,
+    offset: int | None = None,
+    frequency: bool = True,
+) -> Dataset:
     """Look at data whose classes have ``counts`` rows and ``totals`` of weight.
 
     With ``center``, columns that lie far from zero are shifted by their median.
@@ -127,8 +180,11 @@ def survey(rows: Rows, counts: Array, totals: Array, *, center: bool = True) -> 
     size = max(16, min(_PILOT_ROWS, _PILOT_VALUES // rows.n_columns))
     pilot = _thin(rows, counts, size, size // 8)
     shift, spread = locate(pilot.X)
-    shift = shift if center else None
-    return Survey(rows.shifted(shift), counts, totals, pilot.opened(shift), spread)
+    coordinates = Coordinates(shift) if center and shift is not None else RAW
+    stored = pilot.raw.dtype
+    precision = max(float(np.finfo(stored).eps), EPS) if stored.kind == "f" else EPS
+    rows, pilot = rows.read_in(coordinates), pilot.opened(coordinates)
+    return Dataset(rows, counts, totals, pilot, spread, offset, frequency, precision)
 
 
 def _thin(rows: Rows, counts: Array, n_majority: int, n_events: int) -> Block:

@@ -10,8 +10,10 @@ from typing import Any, Self, TypeVar
 import numpy as np
 from scipy import sparse
 
+from .._linalg.matrices import with_ones
 from .._typing import Array, Matrix
 from .blocks import Block, join
+from .coordinates import RAW, Coordinates
 
 Result = TypeVar("Result")
 Merge = Callable[[Any, Any], Any]
@@ -31,7 +33,12 @@ def add(left: Any, right: Any) -> Any:
     return left + right
 
 
-def cut(X: Matrix, is_event: Array, weight: Array | None) -> list[Block]:
+def cut(
+    X: Matrix,
+    is_event: Array | None = None,
+    weight: Array | None = None,
+    groups: Array | None = None,
+) -> list[Block]:
     """Cut data into cache-sized blocks. Dense blocks are views."""
     n_rows, n_columns = X.shape
     least, most = _BLOCK_VALUES
@@ -46,8 +53,9 @@ def cut(X: Matrix, is_event: Array, weight: Array | None) -> list[Block]:
     if X.size <= most:
         size = max(n_rows, 1)
     parts = (slice(start, start + size) for start in range(0, max(n_rows, 1), size))
+    columns: list[Any] = [is_event, weight, groups]
     return [
-        Block(_slice(X, part), is_event[part], None if weight is None else weight[part])
+        Block(_slice(X, part), *(c if c is None else c[part] for c in columns))
         for part in parts
     ]
 
@@ -67,13 +75,14 @@ def _slice(X: Matrix, part: slice) -> Matrix:
 def fold(
     function: Callable[[Block], Result],
     merge: Merge,
-    shift: Array | None,
+    coordinates: Coordinates,
     blocks: Iterable[Block],
 ) -> Result:
     """Merge a function's results over blocks, in order."""
     # A trial step may overflow; the line search sees that and steps back.
     with np.errstate(all="ignore"):
-        return functools.reduce(merge, (function(b.opened(shift)) for b in blocks))
+        opened = (block.opened(coordinates) for block in blocks)
+        return functools.reduce(merge, map(function, opened))
 
 
 class Rows(ABC):
@@ -81,7 +90,7 @@ class Rows(ABC):
 
     n_rows: int
     n_columns: int
-    shift: Array | None = None
+    coordinates: Coordinates = RAW
     threads: Executor | None = None
     # Whether reading the rows costs more than any arithmetic on them.
     slow_to_read = False
@@ -94,15 +103,26 @@ class Rows(ABC):
     def _transformed(self, transform: Callable[[Block], Block]) -> Self:
         """Return the same rows with every block replaced."""
 
-    def shifted(self, shift: Array | None) -> Self:
-        """Return the same rows, read as ``x - shift``."""
+    def read_in(self, coordinates: Coordinates) -> Self:
+        """Return the same rows in other coordinates."""
         rows = copy.copy(self)
-        rows.shift = shift
+        rows.coordinates = coordinates
         return rows
 
     def reweighted(self, factor: Callable[[Block], Array | float]) -> Self:
         """Return the same rows with their weights multiplied."""
-        return self._transformed(functools.partial(_reweigh, factor, self.shift))
+        return self._transformed(functools.partial(_reweigh, factor, self.coordinates))
+
+    def mapped(self, directions: Matrix) -> "Rows":
+        """Return the rows' scores along some directions, as the columns of new rows."""
+        transform = functools.partial(_project, directions, self.coordinates)
+        rows = self._transformed(transform)
+        rows.n_columns = directions.shape[1]
+        return rows.read_in(RAW)
+
+    def subset(self, choose: Callable[[Block], Array]) -> Self:
+        """Return the chosen rows of each block. ``n_rows`` may overstate them."""
+        return self._transformed(functools.partial(_take, choose, self.coordinates))
 
     def gather(self, choose: Callable[[Block], Array]) -> Block:
         """Collect a few rows of each block in memory."""
@@ -111,10 +131,21 @@ class Rows(ABC):
 
 
 def _reweigh(
-    factor: Callable[[Block], Array | float], shift: Array | None, block: Block
+    factor: Callable[[Block], Array | float], coordinates: Coordinates, block: Block
 ) -> Block:
-    weight = block.weights * factor(block.opened(shift))
-    return Block(block.raw, block.is_event, weight)
+    return block.reweighted(block.weights * factor(block.opened(coordinates)))
+
+
+def _take(
+    choose: Callable[[Block], Array], coordinates: Coordinates, block: Block
+) -> Block:
+    return block.take(choose(block.opened(coordinates)))
+
+
+def _project(directions: Matrix, coordinates: Coordinates, block: Block) -> Block:
+    scores = with_ones(block.opened(coordinates).X) @ directions
+    scores = sparse.csr_array(scores) if sparse.issparse(scores) else scores
+    return Block(scores, block.is_event, block.weight, block.groups)
 
 
 class LocalRows(Rows):
@@ -129,11 +160,20 @@ class LocalRows(Rows):
     @classmethod
     def of(cls, block: Block, threads: Executor | None = None) -> "LocalRows":
         """Return the rows of a block of any size."""
-        blocks = cut(block.raw, block.is_event, block.weight)
-        return cls(blocks, threads).shifted(block.shift)
+        blocks = cut(block.raw, block.is_event, block.weight, block.groups)
+        return cls(blocks, threads).read_in(block.coordinates)
+
+    def read_in(self, coordinates: Coordinates) -> Self:
+        rows = super().read_in(coordinates)
+        if len(rows.blocks) == 1:
+            rows.blocks = [rows.blocks[0].opened(coordinates, keep=True)]
+        return rows
 
     def reduce(self, function: Callable[[Block], Result], merge: Merge = add) -> Result:
-        work = functools.partial(fold, function, merge, self.shift)
+        if len(self.blocks) == 1 and self.blocks[0].coordinates is self.coordinates:
+            with np.errstate(all="ignore"):
+                return function(self.blocks[0])
+        work = functools.partial(fold, function, merge, self.coordinates)
         if len(self.blocks) < 3:
             return work(self.blocks)
         size = -(-len(self.blocks) // _GROUPS)
@@ -144,5 +184,10 @@ class LocalRows(Rows):
 
     def _transformed(self, transform: Callable[[Block], Block]) -> Self:
         rows = copy.copy(self)
-        rows.blocks = self.reduce(lambda block: [transform(block)])
+        if len(self.blocks) == 1:
+            rows.blocks = [self.reduce(transform)]
+        else:
+            # Only the raw rows are kept, and not a float64 copy of them.
+            rows.blocks = self.reduce(lambda block: [transform(block).closed()])
+        rows.n_rows = sum(map(len, rows.blocks))
         return rows

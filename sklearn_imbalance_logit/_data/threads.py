@@ -1,57 +1,65 @@
-"""Share the cores between our own threads and BLAS."""
+"""Share the cores between our own threads and BLAS, and leave BLAS as it was.
+
+Most BLAS builds have one limit for the whole process, so only the main thread lowers
+it, and only within a ``with`` block. Called from another thread, we start no threads
+beside those of BLAS. A limit is only ever restored to a value above one, so no order of
+events leaves it lowered, and nothing here needs a lock or a count of callers.
+"""
 
 import threading
 from collections.abc import Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
 from typing import Any
 
 from joblib import effective_n_jobs
 from threadpoolctl import ThreadpoolController
 
-_lock = threading.Lock()
-_callers = 0
-_allowances: list[int] = []
-
 
 @cache
-def _libraries() -> list[Any]:
-    return ThreadpoolController().select(user_api="blas").lib_controllers
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
+
+
+def _allowances() -> dict[str, int]:
+    return {each.filepath: each.get_num_threads() for each in _blas().lib_controllers}
+
+
+def serial_blas() -> AbstractContextManager[Any]:
+    """Hold BLAS to one thread, in a worker that ``sharing_cores`` has allowed.
+
+    This does nothing unless the limits are set for each thread, as in OpenMP builds.
+    """
+    threaded = [path for path, threads in _allowances().items() if threads > 1]
+    return (
+        _blas().select(filepath=threaded).limit(limits=1) if threaded else nullcontext()
+    )
 
 
 @contextmanager
-def serial_blas() -> Iterator[int]:
-    """Hold BLAS to one thread, and yield the number that it was allowed before.
+def sharing_cores(n_jobs: int | None) -> Iterator[int]:
+    """Yield the number of threads that may be started within the block.
 
-    The setting belongs to the whole process, so overlapping callers are counted
-    and only the last one to leave restores it.
+    None takes over the threads that BLAS gives up. joblib lowers their number in its
+    workers, so nested use stays within the cores.
     """
-    global _callers, _allowances
-    with _lock:
-        if _callers == 0:
-            _allowances = [library.get_num_threads() for library in _libraries()]
-            for library in _libraries():
-                library.set_num_threads(1)
-        _callers += 1
-    try:
-        yield min(_allowances, default=1)
-    finally:
-        with _lock:
-            _callers -= 1
-            if _callers == 0:
-                for library, threads in zip(_libraries(), _allowances, strict=True):
-                    library.set_num_threads(threads)
+    allowed = max(_allowances().values(), default=1)
+    if allowed > 1 and threading.current_thread() is not threading.main_thread():
+        yield 1
+        return
+    with serial_blas():
+        workers = effective_n_jobs(n_jobs)
+        yield max(workers, allowed) if n_jobs is None else workers
 
 
-def count_workers(n_jobs: int | None, blas_threads: int) -> int:
-    """Resolve ``n_jobs``, where None takes over the threads that BLAS gave up.
+class _Threads(ThreadPoolExecutor):
+    def submit(self, function: Any, /, *arguments: Any, **keywords: Any) -> Any:
+        def task() -> Any:
+            with serial_blas():
+                return function(*arguments, **keywords)
 
-    joblib lowers BLAS's allowance in its workers, so nested use stays within the cores.
-    """
-    if n_jobs is None:
-        return max(effective_n_jobs(None), blas_threads)
-    return effective_n_jobs(n_jobs)
+        return super().submit(task)
 
 
 @contextmanager
@@ -60,7 +68,5 @@ def block_threads(n_jobs: int | None) -> Iterator[Executor | None]:
 
     A pass can take under a millisecond, which is less than joblib takes to poll.
     """
-    with serial_blas() as blas_threads:
-        workers = count_workers(n_jobs, blas_threads)
-        with ThreadPoolExecutor(workers) as threads:
-            yield threads if workers > 1 else None
+    with sharing_cores(n_jobs) as workers, _Threads(workers) as threads:
+        yield threads if workers > 1 else None

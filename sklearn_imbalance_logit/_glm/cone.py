@@ -1,4 +1,4 @@
-"""Linear programmes over the directions that put no row on the wrong side."""
+"""The cone of directions that put no row on the wrong side."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -11,20 +11,26 @@ from .._data.blocks import Block
 from .._data.columns import row_lengths
 from .._data.rows import Rows
 from .._linalg.matrices import scale_rows, with_ones
+from .._linalg.precision import HALF_PRECISION
 from .._typing import Array, Matrix
-from .losses import LimitLoss, Loss
+from .losses import Loss
 
 # Margins are measured on rows of length 1, along directions with entries up to 1.
-_WRONG_SIDE = 1e-9
-_STRICT = 1e-8
+_STRICT = HALF_PRECISION
+_WRONG_SIDE = _STRICT / 16
 _MAX_ROUNDS = 200
 
 
+class UndecidedError(ArithmeticError):
+    """The linear programme failed, so it says nothing either way."""
+
+
 @dataclass(frozen=True)
-class Geometry:
+class Constraints:
     """Reads rows as constraints: an event must score >= 0 and any other row <= 0.
 
-    Under the limit the events' mean stands in for them all.
+    If the loss pools the events, their mean stands in for them all. ``unit`` is the
+    size of each column.
     """
 
     loss: Loss
@@ -33,7 +39,7 @@ class Geometry:
     def factors(self, block: Block) -> Array:
         """Return what turns a row's score into its margin; 0 if it does not count."""
         factor = -1 / row_lengths(block.X, self.unit)
-        factor[block.events] *= 0 if isinstance(self.loss, LimitLoss) else -1
+        factor[block.events] *= -self.loss.event_sign
         factor[block.absent] = 0
         return factor
 
@@ -44,71 +50,75 @@ class Geometry:
         """Say which rows ``direction`` does not strictly separate."""
         return self.margins(direction, block) <= _STRICT
 
-    def mean_constraint(self) -> Array:
-        """Return the constraint of the events' mean, which is void unless it counts."""
-        if not isinstance(self.loss, LimitLoss):
+    @property
+    def pooled(self) -> Array:
+        """The constraint of the pooled events, which is zero if there is none."""
+        row = self.loss.pooled_events()
+        if row is None:
             return np.zeros(len(self.unit) + 1)
-        row = self.loss.event_sum / self.loss.event_sum[0]
         return row / row_lengths(row[None, 1:], self.unit)
 
-    def separates_mean(self, direction: Array) -> bool:
-        return bool(self.mean_constraint() @ direction > _STRICT)
+    def separates_pooled(self, direction: Array) -> bool:
+        return bool(self.pooled @ direction > _STRICT)
+
+    def normalized(self, direction: Array) -> Array:
+        """Scale a direction so that its largest entry, in the columns' units, is 1."""
+        size = max(abs(direction[0]), np.abs(direction[1:] * self.unit).max())
+        return direction / (size or 1.0)
+
+    def is_separating(self, rows: Rows, direction: Array) -> bool:
+        """Say whether a direction separates some row, and wrongs none."""
+
+        def extremes(block: Block) -> Array:
+            margins = self.margins(direction, block)
+            return np.array([-margins.min(initial=0), margins.max(initial=0)])
+
+        pooled = self.pooled @ direction
+        worst, best = np.maximum(rows.reduce(extremes, np.maximum), [-pooled, pooled])
+        return bool(worst <= _WRONG_SIDE and best > 8 * _STRICT)
 
 
 def axes(size: int, coordinates: Array) -> Matrix:
     """Return a sparse unit column for each of some coordinates."""
-    return sparse.eye_array(size, format="csc")[:, coordinates]
+    count = len(coordinates)
+    parts = np.ones(count), coordinates, np.arange(count + 1)
+    return sparse.csc_array(parts, shape=(size, count))
 
 
-class Cone:
-    """The separating directions of some rows, found by adding violated rows in turn.
+def separating_direction(
+    rows: Rows, constraints: Constraints, span: Matrix
+) -> Array | None:
+    """Return a combination of ``span``'s columns that separates a row, if there is one.
 
-    Only those few rows are ever gathered, and they are kept for the next question.
-    The search is among the combinations of ``span``'s sparse columns.
+    A linear programme maximises the summed margins. Violated rows join it in turn, so
+    only those few are ever gathered.
     """
-
-    def __init__(self, rows: Rows, geometry: Geometry, span: Matrix) -> None:
-        self.rows = rows
-        self.geometry = geometry
-        self.scale = np.concatenate([[1], 1 / geometry.unit])
-        size = abs(sparse.diags_array(1 / self.scale) @ span).max(axis=0)
-        self.span = span @ sparse.diags_array(1 / size.toarray().ravel())
-        self.constraints = sparse.csr_array(geometry.mean_constraint()[None])
-
-    def separating_direction(self) -> Array | None:
-        """Return a direction that strictly separates some row, if there is one."""
-        total = self.rows.reduce(partial(_total_constraint, self.geometry))
-        return self._furthest(total + self.geometry.mean_constraint(), 10 * _STRICT)
-
-    def direction_moving(self, coordinate: int, sign: int) -> Array | None:
-        """Return a separating direction that moves a coordinate one way, if any."""
-        aim = np.zeros(len(self.scale))
-        aim[coordinate] = sign / self.scale[coordinate]
-        return self._furthest(aim, 1e-6)
-
-    def _furthest(self, aim: Array, least: float) -> Array | None:
-        batch = max(50, self.span.shape[1])
-        for _ in range(_MAX_ROUNDS):
-            answer = linprog(
-                -(aim @ self.span),
-                A_ub=-(self.constraints @ self.span),
-                b_ub=np.zeros(self.constraints.shape[0]),
-                bounds=(-1, 1),
-                options={"primal_feasibility_tolerance": 1e-10},
-            )
-            if answer.status != 0 or -answer.fun < least:
-                return None
-            direction = self.span @ answer.x
-            find = partial(_violations, self.geometry, direction, batch)
-            margins, violated = self.rows.reduce(find, partial(_worst_of_both, batch))
-            if not len(margins):
-                return direction
-            self.constraints = sparse.vstack([self.constraints, violated], format="csr")
-        return None
-
-
-def _total_constraint(geometry: Geometry, block: Block) -> Array:
-    return block.moments(geometry.factors(block))
+    unit = np.append(1, constraints.unit)
+    span = sparse.csc_array(span)
+    size = abs(sparse.diags_array(unit) @ span).max(axis=0).toarray().ravel()
+    span = span @ sparse.diags_array(1 / size)
+    total = rows.reduce(lambda block: block.moments(constraints.factors(block)))
+    aim, batch = (total + constraints.pooled) @ span, max(200, 2 * span.shape[1])
+    active = sparse.csr_array(constraints.pooled[None])
+    for _ in range(_MAX_ROUNDS):
+        answer = linprog(
+            -aim,
+            A_ub=-(active @ span),
+            b_ub=np.zeros(active.shape[0]),
+            bounds=(-1, 1),
+            options={"primal_feasibility_tolerance": _WRONG_SIDE / 8},
+        )
+        if answer.status != 0:
+            break
+        if -answer.fun < 8 * _STRICT:
+            return None
+        direction = span @ answer.x
+        find = partial(_violations, constraints, direction, batch)
+        margins, violated = rows.reduce(find, partial(_worst_of_both, batch))
+        if not len(margins):
+            return direction
+        active = sparse.vstack([active, violated], format="csr")
+    raise UndecidedError
 
 
 def _worst(margins: Array, count: int) -> Array:
@@ -118,9 +128,9 @@ def _worst(margins: Array, count: int) -> Array:
 
 
 def _violations(
-    geometry: Geometry, direction: Array, count: int, block: Block
+    constraints: Constraints, direction: Array, count: int, block: Block
 ) -> tuple[Array, Matrix]:
-    factor = geometry.factors(block)
+    factor = constraints.factors(block)
     margins = block.scores(direction) * factor
     worst = _worst(margins, count)
     rows = sparse.csr_array(scale_rows(with_ones(block.X[worst]), factor[worst]))

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from .._linalg.precision import SUM_ROUNDING
 from .._typing import Array
 from .objective import Objective, Point
 
@@ -9,6 +10,8 @@ _MAX_TRIALS = 80
 _LONGEST_STEP = 64.0
 # On an exponential tail a Newton step leaves 1/e of the slope: go further there.
 _STILL_STEEP = 0.3
+# Armijo's condition, with its customary constant.
+_SUFFICIENT_DECREASE = 1e-4
 _STILL_STEEP_IN_BRACKET = 0.9
 
 
@@ -20,7 +23,7 @@ def search_line(
     ``curvature`` asks for second derivatives at the full step, which is usually taken.
     """
     first_slope = start.gradient @ step
-    noise = 1e-13 * abs(start.value)
+    rounding = SUM_ROUNDING * abs(start.value)
     short, long, length = 0.0, np.inf, 1.0
     best = None
     for trial in range(_MAX_TRIALS):
@@ -28,17 +31,17 @@ def search_line(
         point = objective.evaluate(theta, curvature and trial == 0)
         rise = point.value - start.value
         slope = point.gradient @ step if np.isfinite(rise) else np.inf
-        lower = rise <= 1e-4 * length * first_slope
+        lower = rise <= _SUFFICIENT_DECREASE * length * first_slope
         # Once values are lost in rounding, slopes still tell which way is down.
-        if lower or (rise <= noise and slope <= -0.9 * first_slope):
+        if lower or (rise <= rounding and slope <= -0.9 * first_slope):
             best = point
             steep = _STILL_STEEP if np.isinf(long) else _STILL_STEEP_IN_BRACKET
             if slope >= steep * first_slope or length >= _LONGEST_STEP:
                 break
-            if point.separates and not objective.penalty.any():
+            if point.separates and not objective.penalty:
                 break
             short = length
-        elif -first_slope < noise and rise <= noise:
+        elif -first_slope < rounding and rise <= rounding:
             break
         else:
             long = length

@@ -1,17 +1,18 @@
 """The two losses, as functions of each row's score.
 
-Both are generalised linear models, so one solver and one sandwich serve them.
+Both are generalised linear models, so one solver and one sandwich serve them. A loss is
+a sum over the rows that it ``counts``, less ``theta @ event_sum`` if it pools events.
 """
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
 from .._data.blocks import Block
+from .._linalg.precision import LARGEST_EXPONENT
 from .._typing import Array
-
-_LARGEST_EXPONENT = 700.0
 
 
 class Terms(NamedTuple):
@@ -22,28 +23,96 @@ class Terms(NamedTuple):
     curvature: Array
 
 
-@dataclass(frozen=True)
-class LogisticLoss:
-    """The sum of ``weight * log(1 + exp(-sign * score))``, sign +1 for an event."""
+class Sums(NamedTuple):
+    """A loss over all the rows at ``theta``. ``hessian`` is 0 if it was not asked for.
 
+    ``lightest`` is the least positive curvature of any row. The last two are the
+    highest score in the majority and the lowest among the events, without offsets.
+    """
+
+    value: float
+    gradient: Array
+    hessian: Array
+    lightest: float
+    top_majority: float
+    bottom_event: float
+
+
+def softplus(scores: Array) -> tuple[Array, Array, Array]:
+    """Return ``log(1 + exp(scores))`` and its two derivatives, overwriting ``scores``.
+
+    That is the loss of a majority row, and of an event whose score is negated.
+    """
+    excess = None
+    if scores.max(initial=0) > LARGEST_EXPONENT:
+        excess = np.maximum(scores - LARGEST_EXPONENT, 0)
+        np.minimum(scores, LARGEST_EXPONENT, out=scores)
+    odds = np.exp(scores, out=scores)
+    value = np.log1p(odds)
+    if excess is not None:
+        value += excess
+    complement = 1 / (1 + odds)
+    slope = np.multiply(odds, complement, out=odds)
+    return value, slope, np.multiply(slope, complement, out=complement)
+
+
+class Loss(ABC):
+    """What the solver, the search for separation and the intervals ask of a loss."""
+
+    # The value of ``regime_``.
+    name: ClassVar[str]
+    # The sign with which an event's own score must grow to separate it; 0 if pooled.
+    event_sign: ClassVar[int]
+
+    @abstractmethod
     def terms(self, block: Block, scores: Array) -> Terms:
         """Evaluate a block. This overwrites ``scores``."""
-        scores[block.events] *= -1
-        excess = 0.0
-        if scores.max(initial=0) > _LARGEST_EXPONENT:
-            excess = block.weigh(np.maximum(scores - _LARGEST_EXPONENT, 0)).sum()
-            np.minimum(scores, _LARGEST_EXPONENT, out=scores)
-        odds = np.exp(scores, out=scores)
-        value = block.weigh(np.log1p(odds)).sum() + excess
-        right = 1 / (1 + odds)
-        slope = block.weigh(np.multiply(odds, right, out=odds))
-        curvature = np.multiply(slope, right, out=right)
-        slope[block.events] *= -1
-        return Terms(value, slope, curvature)
+
+    @abstractmethod
+    def cumulant(self, scores: Array) -> tuple[Array, Array, Array]:
+        """Return a majority row's loss and two derivatives, overwriting ``scores``."""
+
+    @abstractmethod
+    def third_derivative(self, slope: Array, curvature: Array) -> Array:
+        """Return the cumulant's third derivative, from its first two."""
+
+    def residuals(self, block: Block, terms: Terms) -> Array:
+        """Return each row's weighted part in the gradient, pooled events included."""
+        return terms.slope
+
+    def pooled_events(self) -> Array | None:
+        """Return the ``[1, x]`` that stands for all the events, if one does."""
+        return None
+
+    def completed(
+        self, theta: Array, sums: Sums, moving: Array, free_intercept: bool
+    ) -> tuple[Array, Sums]:
+        """Add what the rows' terms leave out. ``moving`` is ``theta``'s free part."""
+        return theta, sums
 
 
 @dataclass(frozen=True)
-class LimitLoss:
+class LogisticLoss(Loss):
+    """The sum of ``weight * log(1 + exp(-sign * score))``, sign +1 for an event."""
+
+    name = "finite"
+    event_sign = 1
+
+    def terms(self, block: Block, scores: Array) -> Terms:
+        scores[block.events] *= -1
+        value, slope, curvature = map(block.weigh, softplus(scores))
+        slope[block.events] *= -1
+        return Terms(value.sum(), slope, curvature)
+
+    def cumulant(self, scores: Array) -> tuple[Array, Array, Array]:
+        return softplus(scores)
+
+    def third_derivative(self, slope: Array, curvature: Array) -> Array:
+        return curvature * (1 - 2 * slope)
+
+
+@dataclass(frozen=True)
+class LimitLoss(Loss):
     """The majority's ``weight * exp(score)`` less the events' ``weight * score``.
 
     Minimised over the intercept, this is ``n * log(sum(exp(slopes @ (x - mean))))``
@@ -53,13 +122,44 @@ class LimitLoss:
 
     event_sum: Array
 
+    name = "limit"
+    event_sign = 0
+
     def terms(self, block: Block, scores: Array) -> Terms:
-        """Evaluate a block. This overwrites ``scores``."""
         tilt = np.exp(scores, out=scores)
         tilt[block.events] = 0
         tilt[block.absent] = 0
         block.weigh(tilt)
         return Terms(tilt.sum(), tilt, tilt)
 
+    def cumulant(self, scores: Array) -> tuple[Array, Array, Array]:
+        tilt = np.exp(scores, out=scores)
+        return tilt, tilt, tilt
 
-Loss = LogisticLoss | LimitLoss
+    def third_derivative(self, slope: Array, curvature: Array) -> Array:
+        return curvature
+
+    def residuals(self, block: Block, terms: Terms) -> Array:
+        residuals = terms.slope.copy()
+        residuals[block.events] = (
+            -1 if block.weight is None else -block.weight[block.events]
+        )
+        return residuals
+
+    def pooled_events(self) -> Array:
+        return self.event_sum / self.event_sum[0]
+
+    def completed(
+        self, theta: Array, sums: Sums, moving: Array, free_intercept: bool
+    ) -> tuple[Array, Sums]:
+        """Add the events, and move a free intercept to its optimum."""
+        value, gradient, hessian, lightest, top_majority, _ = sums
+        if free_intercept:
+            factor = self.event_sum[0] / value
+            theta = theta.copy()
+            theta[0] += np.log(factor)
+            value, gradient = value * factor, gradient * factor
+            hessian, lightest = hessian * factor, lightest * factor
+        value, gradient = value - theta @ self.event_sum, gradient - self.event_sum
+        mean_score = moving @ self.event_sum / self.event_sum[0]
+        return theta, Sums(value, gradient, hessian, lightest, top_majority, mean_score)

@@ -7,16 +7,18 @@ from enum import Enum, auto
 import numpy as np
 
 from .._linalg.conjugate_gradients import Curvature
+from .._linalg.precision import HALF_PRECISION
 from .._typing import Array
 from .line_search import search_line
 from .objective import Objective, Point
+from .schedule import HessianSchedule, has_costly_hessian
 
 # A last Newton step squares the error, so a costly solve may stop this far short.
 _SHORTFALL = 30
+# With a decrement under this, each Newton step should cut it by more than this.
+_NEAR_INFIMUM = 0.1
 # Under this relative decrement, a Newton step that fails to gain has met rounding.
-_ROUNDING_FLOOR = 1e-6
-# A Hessian that costs fewer passes than this is refreshed at the first poor step.
-_CHEAP_HESSIAN = 5
+_ROUNDING_FLOOR = 64 * HALF_PRECISION
 
 
 class Status(Enum):
@@ -33,7 +35,8 @@ class Control:
     """When to stop. ``tol`` bounds the Newton decrement divided by ``scale``.
 
     ``report`` receives each iteration's decrement as a multiple of its goal.
-    Without ``needs_optimum``, a value near the infimum is enough.
+    Without ``needs_optimum``, a value near the infimum is enough. A ``watchful``
+    solve that may diverge stops as soon as its convergence looks only linear.
     """
 
     tol: float
@@ -41,6 +44,7 @@ class Control:
     scale: float = 1.0
     report: Callable[[float], None] | None = None
     needs_optimum: bool = True
+    watchful: bool = False
 
 
 @dataclass(frozen=True)
@@ -68,10 +72,10 @@ def minimize(
     the search gives up at the first sign that none does.
     """
     goal = control.tol * control.scale
-    if objective.costly and control.needs_optimum:
+    if has_costly_hessian(objective) and control.needs_optimum:
         goal = np.clip(_ROUNDING_FLOOR * control.scale, goal, _SHORTFALL * goal)
     updates: list[tuple[Array, Array]] = []
-    previous = earlier = np.inf
+    schedule = HessianSchedule(objective, goal, control.needs_optimum)
     for iteration in range(1, control.max_iter + 1):
         if may_diverge and point.separates:
             return Solution(point.theta, point, Status.SEPARATED, iteration)
@@ -85,7 +89,7 @@ def minimize(
         decrement = np.sqrt(max(-float(point.gradient @ step), 0))
         if control.report:
             control.report(decrement / goal)
-        rate = decrement / previous
+        rate = schedule.record(decrement)
         at_floor = decrement < _ROUNDING_FLOOR * control.scale and rate > 0.5
         if decrement <= goal and not control.needs_optimum:
             point = replace(point, curvature=curvature)
@@ -97,24 +101,29 @@ def minimize(
                 return Solution(point.theta + step, point, Status.CONVERGED, iteration)
             if may_diverge:
                 return Solution(point.theta, point, Status.DIVERGING, iteration)
-        # A fresh Hessian pays if, at the recent rate, more passes than it costs remain.
-        outlook = min(decrement / earlier, 1) ** (1 + objective.hessian_cost / 2)
-        slow = len(updates) >= 3 and decrement * outlook > max(goal, 1e-3 * decrement)
-        # A stand-in that does not halve the error has missed, say, a small level.
-        slow |= not exact and rate > 0.5 and objective.hessian_cost < _CHEAP_HESSIAN
-        last = control.needs_optimum and 3 * decrement * (rate or 0.1) <= goal
-        refresh = not objective.costly or slow or last
+        slow = exact and decrement < _NEAR_INFIMUM and rate > _NEAR_INFIMUM
+        if (
+            may_diverge
+            and control.watchful
+            and slow
+            and not _is_settled(objective, point, step, decrement)
+        ):
+            return Solution(point.theta, point, Status.DIVERGING, iteration)
+        refresh = schedule.is_due(len(updates), exact)
         following = search_line(objective, point, step, refresh)
         if following is None and exact:
             done = decrement < 100 * _ROUNDING_FLOOR * control.scale
             status = Status.CONVERGED if done else Status.UNFINISHED
+            if may_diverge and not _is_settled(objective, point, step, decrement):
+                status = Status.DIVERGING
             return Solution(point.theta, point, status, iteration)
         if following is None or (refresh and following.curvature is None):
             following = objective.evaluate((following or point).theta, True)
-        change = following.theta - point.theta, following.gradient - point.gradient
-        if change[0] @ change[1] > 0:
-            updates.append(change)
-        point, earlier, previous = following, previous, decrement or np.inf
+        if following.curvature is None:
+            change = following.theta - point.theta, following.gradient - point.gradient
+            if change[0] @ change[1] > 0:
+                updates.append(change)
+        point = following
     if point.curvature is None:
         point = objective.evaluate(point.theta, True)
     return Solution(point.theta, point, Status.UNFINISHED, control.max_iter)

@@ -1,4 +1,4 @@
-"""A loss summed over the rows, plus a ridge penalty."""
+"""A loss summed over the rows, plus a penalty."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -11,11 +11,10 @@ from .._data.rows import Rows
 from .._linalg.conjugate_gradients import ConjugateGradients, Curvature, Diagonal
 from .._linalg.factor import MAX_MATRIX_WIDTH, Factor
 from .._linalg.matrices import squared
+from .._linalg.precision import HALF_PRECISION
 from .._typing import Array
-from .losses import LimitLoss, Loss
-
-# With fewer values than this, a Hessian costs little more than the Python around it.
-_COSTLY_VALUES = 300_000
+from .losses import Loss, Sums
+from .penalties import Penalty
 
 
 @dataclass(frozen=True)
@@ -38,118 +37,128 @@ class Point:
 
 @dataclass(frozen=True)
 class Objective:
-    """``loss + sum(penalty * theta**2) / 2``, in the coordinates listed in ``free``."""
+    """``loss + penalty``. Coordinates outside ``free`` keep their first values."""
 
     rows: Rows
     loss: Loss
-    penalty: Array
+    penalty: Penalty
     free: Array
 
     @property
     def wide(self) -> bool:
+        """Whether the Hessian is too large to form, and is used through products."""
         return self.rows.n_columns > MAX_MATRIX_WIDTH
 
     @property
-    def costly(self) -> bool:
-        """Whether a pass with the Hessian costs several passes without."""
-        large = self.rows.n_rows * self.rows.n_columns > _COSTLY_VALUES
-        return large and not (self.wide or self.rows.slow_to_read)
-
-    @property
-    def hessian_cost(self) -> float:
-        """About how many passes without the Hessian one with it costs, if costly."""
-        return min(2 + self.rows.n_columns / 30, 12)
+    def free_intercept(self) -> bool:
+        return len(self.free) > 0 and self.free[0] == 0
 
     def evaluate(self, theta: Array, curvature: bool) -> Point:
         """Make one pass. Under the limit, a free intercept moves to its optimum."""
         # A trial step may overflow, and is then given an infinite value.
         with np.errstate(all="ignore"):
-            return self._evaluate(theta, curvature)
+            return self._evaluate(theta, curvature or self.penalty.needs_hessian)
 
     def _evaluate(self, theta: Array, curvature: bool) -> Point:
         second = None
         if curvature:
             second = _diagonal if self.wide else Block.gram
-        sums = partial(_block_sums, self.loss, theta, second)
-        value, gradient, hessian, *extremes = self.rows.reduce(sums, _merge)
-        lightest, top_majority, bottom_event = extremes
-        if isinstance(self.loss, LimitLoss):
-            event_sum = self.loss.event_sum
-            bottom_event = theta @ event_sum / event_sum[0]
-            if 0 in self.free[:1]:
-                factor = event_sum[0] / value
-                theta = np.concatenate([theta[:1] + np.log(factor), theta[1:]])
-                value, gradient = value * factor, gradient * factor
-                hessian, lightest = hessian * factor, lightest * factor
-            if np.isfinite(theta[0]):
-                value, gradient = value - theta @ event_sum, gradient - event_sum
-        gap = bottom_event - top_majority
-        if 0 not in self.free[:1]:
-            gap = min(bottom_event, -top_majority)
-        separates = bool(gap > 1e-9 * (1 + abs(top_majority)))
-        if not np.isfinite(value + theta[0] + gradient.sum() + np.sum(hessian)):
-            return Point(theta, np.inf, gradient, separates)
-        hessian = hessian if curvature else None
-        return self.penalized(
-            Point(theta, value, gradient, separates, hessian, lightest)
+        moving = self._free_part(theta)
+        task = partial(_block_sums, self.loss, theta, moving, second)
+        sums = self.rows.reduce(task, _merge)
+        theta, sums = self.loss.completed(
+            theta, sums, theta if moving is None else moving, self.free_intercept
         )
+        gap = sums.bottom_event - sums.top_majority
+        if not self.free_intercept:
+            gap = min(sums.bottom_event, -sums.top_majority)
+        separates = bool(gap > HALF_PRECISION * (1 + abs(sums.top_majority)))
+        hessian = sums.hessian if curvature else None
+        total = sums.value + theta[0] + sums.gradient.sum()
+        if not np.isfinite(total + (0 if hessian is None else hessian.sum())):
+            return Point(theta, np.inf, sums.gradient, separates)
+        return self.penalized(
+            Point(theta, sums.value, sums.gradient, separates, hessian, sums.lightest)
+        )
+
+    def _free_part(self, theta: Array) -> Array | None:
+        """Return ``theta`` without its held coordinates, or None if those are zero."""
+        if len(self.free) == len(theta):
+            return None
+        moving = np.zeros(len(theta))
+        moving[self.free] = theta[self.free]
+        return moving if (moving != theta).any() else None
 
     def penalized(self, point: Point) -> Point:
         """Add the penalty to an evaluation of the loss alone."""
         theta, hessian = point.theta, point.hessian
-        pull = self.penalty * theta
+        value, gradient, second = self.penalty.terms(
+            theta, None if self.wide else hessian
+        )
+        curvature: Curvature | None = None
+        if hessian is not None and self.wide:
+            curvature = self._by_products(theta, hessian, second)
+        elif hessian is not None:
+            curvature = Factor(hessian + second, self.free)
+        value, gradient = point.value + value, point.gradient + gradient
         return Point(
-            theta,
-            point.value + theta @ pull / 2,
-            point.gradient + pull,
-            point.separates,
-            hessian,
-            point.lightest,
-            None if hessian is None else self._solver(theta, hessian),
+            theta, value, gradient, point.separates, hessian, point.lightest, curvature
         )
 
     def largest_change(self, theta: Array, step: Array) -> float:
         """Return the most that ``step`` moves the score of a row that still counts."""
         return self.rows.reduce(partial(_largest_change, self.loss, theta, step), max)
 
-    def _solver(self, theta: Array, hessian: Array) -> Curvature:
-        if not self.wide:
-            return Factor(hessian + np.diag(self.penalty), self.free)
+    def _by_products(self, theta: Array, hessian: Array, diagonal: Array) -> Curvature:
         rows = self.rows.reweighted(partial(_unit_curvature, self.loss, theta))
 
         def product(vector: Array) -> Array:
-            return rows.reduce(partial(_gram_product, vector)) + self.penalty * vector
+            # A ridge's gradient is its product with the Hessian.
+            image = self.penalty.terms(vector, None)[1]
+            return rows.reduce(partial(_gram_product, vector)) + image
 
-        preconditioner = Diagonal.of(hessian[0], hessian[1] + self.penalty, self.free)
+        preconditioner = Diagonal.of(hessian[0], hessian[1] + diagonal, self.free)
         return ConjugateGradients(product, preconditioner)
 
 
-def _block_sums(loss: Loss, theta: Array, second: Any, block: Block) -> tuple:
+def _block_sums(
+    loss: Loss, theta: Array, moving: Array | None, second: Any, block: Block
+) -> Sums:
     scores = block.scores(theta)
-    event_scores = scores[block.events]
-    scores[block.events] = -np.inf
-    scores[block.absent] = -np.inf
-    top_majority = scores.max(initial=-np.inf)
-    scores[block.events] = event_scores
-    if block.absent.size:
-        event_scores = scores[block.present(True)]
-        scores[block.absent] = 0
+    ends = _class_ends(block, scores if moving is None else block.scores(moving))
+    scores[block.absent] = 0
     value, slope, curvature = loss.terms(block, scores)
     hessian: Any = 0.0
     lightest = 0.0
     if second is not None:
         hessian = second(block, curvature)
-        lightest = curvature.min(initial=np.inf, where=curvature > 0)
+        lightest = curvature.min(initial=np.inf) or curvature[curvature > 0].min(
+            initial=np.inf
+        )
     # Under the limit, the gradient is the Hessian's intercept row.
     gradient = hessian[0] if second and slope is curvature else block.moments(slope)
-    bottom_event = event_scores.min(initial=np.inf)
-    return value, gradient, hessian, lightest, top_majority, bottom_event
+    return Sums(value, gradient, hessian, lightest, *ends)
 
 
-def _merge(left: tuple, right: tuple) -> tuple:
-    sums = (left[i] + right[i] for i in range(3))
-    extremes = min(left[3], right[3]), max(left[4], right[4]), min(left[5], right[5])
-    return *sums, *extremes
+def _class_ends(block: Block, scores: Array) -> tuple[float, float]:
+    """Return the top majority score and the bottom event's, spoiling absent rows'."""
+    events = block.present(True)
+    event_scores = scores[events]
+    scores[events] = scores[block.absent] = -np.inf
+    top_majority = scores.max(initial=-np.inf)
+    scores[events] = event_scores
+    return top_majority, event_scores.min(initial=np.inf)
+
+
+def _merge(left: Sums, right: Sums) -> Sums:
+    return Sums(
+        left.value + right.value,
+        left.gradient + right.gradient,
+        left.hessian + right.hessian,
+        min(left.lightest, right.lightest),
+        max(left.top_majority, right.top_majority),
+        min(left.bottom_event, right.bottom_event),
+    )
 
 
 def _diagonal(block: Block, curvature: Array) -> Array:

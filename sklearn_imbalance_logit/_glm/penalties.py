@@ -1,54 +1,77 @@
-"""Ridge penalties, as one precision for each coordinate of ``theta``."""
+"""Penalties on ``theta``."""
 
-from functools import partial
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 
-from .._data.blocks import Block
-from .._data.dataset import Survey
-from .._linalg.matrices import dense
-from .._typing import Array
+from .._data.dataset import Dataset
+from .._linalg.matrices import dense, scale_rows
+from .._typing import Array, Matrix
+from .units import prior_units
 
+# Gelman and others (2008), for a slope in the units of ``prior_units``.
 WEAK_PRIOR_DEVIATION = 2.5
-# A value is wild if the rest of its column has under this share of the deviation.
-_WILD = 0.1
 
 
-def ridge(n_columns: int, C: float) -> Array:
-    """Return ``1 / C`` on each slope, and nothing on the intercept."""
-    return np.concatenate([[0], np.full(n_columns, 1 / C)])
+class Penalty(ABC):
+    """What is added to a loss. A penalty that is zero everywhere is false."""
+
+    # Whether ``terms`` needs the loss's Hessian at every evaluation.
+    needs_hessian: ClassVar[bool] = False
+
+    @abstractmethod
+    def terms(self, theta: Array, hessian: Array | None) -> tuple[float, Array, Array]:
+        """Return the value, the gradient and the Hessian.
+
+        ``hessian`` is the loss's. Without it, only the Hessian's diagonal is returned.
+        """
 
 
-def weak_prior(data: Survey) -> Array:
-    """Return N(0, 2.5**2) on each slope, in units that do not depend on the column's.
+@dataclass(frozen=True)
+class Ridge(Penalty):
+    """``sum(precision * (mixing @ theta)**2) / 2``. None stands for the identity."""
 
-    A two-valued column is measured by its range, and any other by two deviations.
-    """
-    columns = data.columns
-    unit = np.where(columns.two_valued, columns.range, 2 * _tame_deviation(data))
-    return np.concatenate([[0], (unit / WEAK_PRIOR_DEVIATION) ** 2])
+    precision: Array
+    mixing: Matrix | None = None
+
+    def __bool__(self) -> bool:
+        return bool(self.precision.any())
+
+    def gradient(self, theta: Array) -> Array:
+        """Return the gradient at ``theta``, or at each of its rows."""
+        if self.mixing is None:
+            return self.precision * theta
+        return (self.precision * (theta @ self.mixing.T)) @ self.mixing
+
+    @cached_property
+    def diagonal(self) -> Array:
+        if self.mixing is None:
+            return self.precision
+        return self.precision @ (self.mixing * self.mixing)
+
+    @cached_property
+    def matrix(self) -> Array:
+        if self.mixing is None:
+            return np.diag(self.precision)
+        return dense(self.mixing.T @ scale_rows(self.mixing, self.precision))
+
+    def terms(self, theta: Array, hessian: Array | None) -> tuple[float, Array, Array]:
+        gradient = self.gradient(theta)
+        second = self.diagonal if hessian is None else self.matrix
+        return theta @ gradient / 2, gradient, second
 
 
-def _tame_deviation(data: Survey) -> Array:
-    """Return each column's deviation, leaving out a wild value such as 999999.
-
-    Counted in, such a value would tighten the prior until it flattened the slope.
-    """
-    columns, deviation = data.columns, data.columns.deviation.copy()
-    index = np.flatnonzero((data.spread < deviation / 2) & ~columns.two_valued)
-    if len(index):
-        ends = np.array([columns.low.min(axis=0), columns.high.max(axis=0)])[:, index]
-        total, first, second = data.rows.reduce(partial(_sums_without, index, ends))
-        variance = (second / total - (first / total) ** 2).min(axis=0)
-        rest = np.sqrt(np.maximum(variance, 0))
-        wild = (rest > 0) & (rest < _WILD * deviation[index])
-        deviation[index[wild]] = rest[wild]
-    return deviation
+def ridge(data: Dataset, precision: Array | float) -> Ridge:
+    """Return a ridge on the raw columns' slopes, sparing the intercept and offset."""
+    precisions = np.zeros(data.rows.n_columns + 1)
+    precisions[1:] = precision
+    precisions[data.held != 0] = 0
+    return Ridge(precisions, data.rows.coordinates.mixing if precisions.any() else None)
 
 
-def _sums_without(index: Array, ends: Array, block: Block) -> tuple[Array, ...]:
-    """Sum some columns' powers 0 to 2, once without each of their two extremes."""
-    values = dense(block.X[:, index])
-    kept = values != ends[:, None]
-    values = values * kept
-    return block.weights @ kept, block.weights @ values, block.weights @ values**2
+def weak_prior(data: Dataset) -> Ridge:
+    """Return N(0, 2.5**2) on each slope, whatever the units of its column."""
+    return ridge(data, (prior_units(data.unmixed) / WEAK_PRIOR_DEVIATION) ** 2)

@@ -1,4 +1,4 @@
-"""Whether an unpenalised optimum exists and, if not, which rows and terms escape."""
+"""Whether an unpenalised optimum exists and, if not, which rows and terms run off."""
 
 from dataclasses import dataclass, replace
 from functools import partial
@@ -6,139 +6,188 @@ from functools import partial
 import numpy as np
 from scipy import sparse
 
-from .._data.basis import balanced_gram, find_basis
+from .._data.basis import balanced_gram, resolved_columns
 from .._data.blocks import Block
 from .._data.columns import column_bounds
-from .._data.dataset import Survey
+from .._data.dataset import Dataset
 from .._linalg.factor import MAX_MATRIX_WIDTH
-from .._linalg.rank import null_vectors
+from .._linalg.matrices import dense
+from .._linalg.precision import HALF_PRECISION
+from .._linalg.rank import UNRESOLVED, null_vectors, without
 from .._typing import Array, Matrix
-from .cone import Cone, Geometry, axes
-from .losses import LimitLoss, Loss
+from .cone import Constraints, UndecidedError, axes, separating_direction
+from .losses import Loss
 from .newton import Control, Solution, Status, minimize
 from .objective import Objective
+from .penalties import ridge
+from .schedule import has_costly_hessian
 from .start import solve
 
 # A fit that exists needs fewer; past this a linear programme is the quicker judge.
 _TRIAL_ITERATIONS = 30
-# A row of this margin has a loss of 1e-11.
-_SATURATED = 25.0
+# A row with this margin adds less to a Hessian than that matrix can resolve.
+_SATURATED = -np.log(UNRESOLVED)
 
 
 @dataclass(frozen=True)
 class Separation:
-    """How far a linear score can tell the classes apart.
+    """How far a linear score can tell the classes apart. Each claim has a proof.
 
     Attributes
     ----------
     fit : the unpenalised fit of the rows that overlap. None if no row does or, under
-        the limit, if the events' mean is outside the majority's hull.
+        the limit, if the events' mean is outside the majority's hull. If nothing could
+        be proved of some rows they count as overlapping, and its status says so.
     overlap : the rows that cannot be strictly separated.
     kept : the coordinates that those rows determine.
-    escape : sparse, unless it is empty. Its columns span the directions that leave
-        those rows unchanged.
+    recession_directions : its columns span the directions that leave those rows
+        unchanged. It is sparse for data too wide for a matrix.
     one_sided : for each coordinate, +1 or -1 if that column separates rows by itself
         as its coefficient runs that way, and otherwise 0.
     """
 
     fit: Solution | None
-    overlap: Survey
+    overlap: Dataset
     kept: Array
-    escape: Matrix
+    recession_directions: Matrix
     one_sided: Array
 
     @property
     def exists(self) -> bool:
-        return self.fit is not None and self.escape.shape[1] == 0
-
-
-def geometry_of(data: Survey, loss: Loss) -> Geometry:
-    """Measure columns by their spread or, where that is unknown, their range."""
-    span = np.where(data.columns.range > 0, data.columns.range, 1)
-    return Geometry(loss, np.where(np.isfinite(data.spread), data.spread, span))
+        return self.fit is not None and self.recession_directions.shape[1] == 0
 
 
 def find_separation(
-    data: Survey, loss: Loss, free: Array, control: Control, suspects: Matrix = None
+    data: Dataset, loss: Loss, free: Array, control: Control, start: Array | None = None
 ) -> Separation:
     """Set aside the rows that can be strictly separated, and fit the others.
 
     Single columns are tried first, then the fit itself, which mostly proves that it
-    exists or that everything is separated. A linear programme judges the rest.
-    Directions in the span of ``suspects`` are tried ahead of the fit.
+    exists or shows the way in which it runs off. A linear programme judges the rest.
     """
-    size = data.rows.n_columns + 1
-    one_sided, direction = _separating_columns(data, loss, free)
-    overlap, kept, fit = data, free, None
+    one_sided, direction = separating_columns(data, loss, free)
+    overlap, kept, constant, fit = data, free, one_sided != 0, None
     # Each direction lowers the rank of the rows that are left.
     for _ in range(len(free) + 1):
         if direction is not None:
-            geometry = geometry_of(data, loss)
-            if geometry.separates_mean(direction):
+            constraints = _constraints(data, loss)
+            if constraints.separates_pooled(direction):
                 break
-            overlap = overlap.restricted(partial(geometry.overlaps, direction))
+            overlap = overlap.restricted(partial(constraints.overlaps, direction))
             # An intercept can separate one class from nothing.
             if not (all if 0 in free[:1] else any)(overlap.counts):
                 break
-            kept = find_basis(overlap, kept[one_sided[kept] == 0])[0]
-        if suspects is not None and suspects.shape[1]:
-            cone = Cone(overlap.rows, geometry_of(data, loss), suspects)
-            if (direction := cone.separating_direction()) is not None:
+            kept = resolved_columns(overlap, kept[~constant[kept]])[0]
+            # Without those rows, more columns may have the events to one side.
+            sides, direction = separating_columns(overlap, loss, kept, data)
+            if direction is not None:
+                constant |= sides != 0
                 continue
-        objective = Objective(overlap.rows, loss, np.zeros(size), kept)
-        fit, direction = _fit_or_direction(data, overlap, objective, control)
+        objective = Objective(overlap.rows, loss, ridge(data, 0), kept)
+        fit, direction = _fit_or_direction(data, overlap, objective, control, start)
         if direction is None:
             if not (rest := _unsaturated(overlap, objective, fit)):
                 break
             overlap, kept = rest
-    if fit is None:
-        escape = axes(size, free).tocsr()
-    elif overlap is data:
-        escape = np.empty((size, 0))
-    else:
-        escape = sparse.csr_array(_escape(overlap, free, kept, one_sided))
-    return Separation(fit, overlap, kept, escape, one_sided)
+    directions = _recession_directions(overlap, fit, free, kept, constant)
+    return Separation(fit, overlap, kept, directions, one_sided)
+
+
+def _constraints(data: Dataset, loss: Loss) -> Constraints:
+    """Measure columns by their spread or, where that is unknown, their range."""
+    if np.isfinite(data.spread).all():
+        return Constraints(loss, data.spread)
+    span = np.where(data.columns.range > 0, data.columns.range, 1)
+    return Constraints(loss, np.where(np.isfinite(data.spread), data.spread, span))
 
 
 def _fit_or_direction(
-    data: Survey, overlap: Survey, objective: Objective, control: Control
+    data: Dataset,
+    overlap: Dataset,
+    objective: Objective,
+    control: Control,
+    start: Array | None,
 ) -> tuple[Solution | None, Array | None]:
     """Return a fit, or a direction that separates some rows, or neither if all."""
-    patience = _TRIAL_ITERATIONS * (3 if objective.costly else 1)
-    trial = replace(control, max_iter=min(control.max_iter, patience))
-    fit = solve(overlap, objective, trial, may_diverge=True)
-    if fit.status is Status.CONVERGED:
-        return fit, None
-    if fit.status is Status.SEPARATED or objective.wide:
-        return None, None
-    span = axes(len(objective.penalty), objective.free)
-    cone = Cone(overlap.rows, geometry_of(data, objective.loss), span)
-    direction = cone.separating_direction()
-    if direction is not None:
-        return None, direction
-    if fit.n_iter == control.max_iter:
-        return fit, None
-    rest = replace(control, max_iter=control.max_iter - fit.n_iter)
-    final = minimize(objective, fit.point, rest)
-    return replace(final, n_iter=fit.n_iter + final.n_iter), None
+    patience = _TRIAL_ITERATIONS * (3 if has_costly_hessian(objective) else 1)
+    trial = replace(control, max_iter=min(control.max_iter, patience), watchful=True)
+    fit = solve(overlap, objective, trial, start, may_diverge=True)
+    decided = True
+    for stage in (_direction_of_iterate, _direction_by_programme):
+        if fit.status in (Status.CONVERGED, Status.SEPARATED):
+            break
+        try:
+            direction = stage(
+                overlap, objective, _constraints(data, objective.loss), fit
+            )
+        except UndecidedError:
+            direction, decided = None, False
+        if direction is not None:
+            return None, direction
+        last = stage is _direction_by_programme
+        left = (control if last else trial).max_iter - fit.n_iter
+        if left > 0:
+            rest = replace(control, max_iter=left)
+            more = minimize(
+                objective, fit.point, rest, may_diverge=not (last and decided)
+            )
+            fit = replace(more, n_iter=fit.n_iter + more.n_iter)
+    return (None if fit.status is Status.SEPARATED else fit), None
+
+
+def _direction_of_iterate(
+    data: Dataset, objective: Objective, constraints: Constraints, fit: Solution
+) -> Array | None:
+    """Look among the directions that move only the rows which Newton still pushes."""
+    point = fit.point
+    if objective.wide or point.curvature is None:
+        return None
+    step = -point.curvature.solve(point.gradient)
+    rest = data.restricted(partial(_is_at_rest, objective.loss, point.theta, step))
+    kept, gram = resolved_columns(rest, objective.free)
+    dropped = without(objective.free, kept)
+    if gram is None or not len(dropped):
+        return None
+    span = null_vectors(gram, kept, dropped)
+    for guess in (step, point.theta):
+        direction = constraints.normalized(span @ guess[dropped])
+        if constraints.is_separating(data.rows, direction):
+            return direction
+    return separating_direction(data.rows, constraints, span)
+
+
+def _is_at_rest(loss: Loss, theta: Array, step: Array, block: Block) -> Array:
+    """A Newton step adds about 1 to the margin of a row that runs off."""
+    sign = np.where(block.is_event, loss.event_sign, -1)
+    saturated = sign * block.scores(theta) > _SATURATED
+    return ~saturated & (sign * block.scores(step) < 0.25)
+
+
+def _direction_by_programme(
+    data: Dataset, objective: Objective, constraints: Constraints, fit: Solution
+) -> Array | None:
+    if objective.wide:
+        raise UndecidedError
+    span = axes(len(fit.theta), objective.free)
+    return separating_direction(data.rows, constraints, span)
 
 
 def _unsaturated(
-    overlap: Survey, objective: Objective, fit: Solution | None
-) -> tuple[Survey, Array] | None:
+    overlap: Dataset, objective: Objective, fit: Solution | None
+) -> tuple[Dataset, Array] | None:
     """Return the rows not fitted to within rounding, if they lose a coordinate.
 
     One wild value can block a separating direction so faintly that the optimum, though
     finite, lies past anything that the data can resolve.
     """
-    if fit is None or isinstance(objective.loss, LimitLoss) or objective.wide:
+    if fit is None or not objective.loss.event_sign or objective.wide:
         return None
-    if fit.point.lightest > np.exp(-_SATURATED):
+    if fit.status is not Status.CONVERGED or fit.point.lightest > UNRESOLVED:
         return None
     rest = overlap.restricted(partial(_is_unsaturated, fit.theta))
     if not rest.counts.all():
         return None
-    kept = find_basis(rest, objective.free)[0]
+    kept = resolved_columns(rest, objective.free)[0]
     return (rest, kept) if len(kept) < len(objective.free) else None
 
 
@@ -146,19 +195,22 @@ def _is_unsaturated(theta: Array, block: Block) -> Array:
     return block.scores(theta) * np.where(block.is_event, 1, -1) < _SATURATED
 
 
-def _separating_columns(
-    data: Survey, loss: Loss, free: Array
+def separating_columns(
+    data: Dataset, loss: Loss, free: Array, whole: Dataset | None = None
 ) -> tuple[Array, Array | None]:
-    """Find the columns with the events to one side, and a direction that uses them."""
+    """Find the columns with the events to one side, and a direction that uses them.
+
+    If ``data`` are some rows of ``whole``, the direction is in the units of that.
+    """
     one_sided = np.zeros(data.rows.n_columns + 1, dtype=int)
     slopes = free[free > 0] - 1
     mean = data.event_mean
     low, high = column_bounds(data.pilot.X[data.pilot.present(False)])
-    slack = 1e-9 * (high - low)
+    slack = HALF_PRECISION * (high - low)
     if ((low + slack < mean) & (mean < high - slack))[slopes].all():
         return one_sided, None
     (low, event_low), (high, event_high) = data.columns.low, data.columns.high
-    if isinstance(loss, LimitLoss):
+    if not loss.event_sign:
         event_low = event_high = np.clip(mean, event_low, event_high)
     if 0 in free[:1]:
         above, below = event_low >= high, event_high <= low
@@ -169,27 +221,25 @@ def _separating_columns(
     one_sided[slopes + 1] = (above.astype(int) - below)[slopes]
     if not one_sided.any():
         return one_sided, None
-    direction = one_sided[1:] / geometry_of(data, loss).unit
+    direction = one_sided[1:] / _constraints(whole or data, loss).unit
     return one_sided, np.concatenate([[-direction @ threshold], direction])
 
 
-def _escape(overlap: Survey, free: Array, kept: Array, one_sided: Array) -> Matrix:
+def _recession_directions(
+    overlap: Dataset, fit: Solution | None, free: Array, kept: Array, constant: Array
+) -> Matrix:
     """Return a basis of the directions that change no overlapping row's score."""
-    columns = np.flatnonzero(one_sided)
-    vectors = sparse.csc_array((len(one_sided), 0))
-    if len(columns):
+    size, dropped = len(constant), free if fit is None else without(free, kept)
+    wide = size > MAX_MATRIX_WIDTH + 1
+    if not len(dropped):
+        return np.empty((size, 0))
+    if fit is not None and not wide and not constant[dropped].all():
+        return null_vectors(balanced_gram(overlap.rows, overlap.spread), kept, dropped)
+    vectors = axes(size, dropped)
+    if fit is not None:
         # Each of these columns has one value on all the overlapping rows.
-        rows = overlap.rows.gather(lambda block: block.present(False)[:1])
-        value = rows.moments(1.0 * (np.arange(len(rows)) == 0))[columns]
-        slopes = axes(len(one_sided), columns)[1:]
-        vectors = sparse.vstack([sparse.csc_array(-value[None]), slopes])
-        vectors = vectors @ sparse.diags_array(one_sided[columns] * 1.0)
-    others = np.setdiff1d(free, np.concatenate([kept, columns]))
-    if len(others) and overlap.rows.n_columns > MAX_MATRIX_WIDTH:
-        # Columns seen only on separated rows; their constant is taken to be zero.
-        vectors = sparse.hstack([vectors, axes(len(one_sided), others)])
-    elif len(others):
-        gram = balanced_gram(overlap.rows, overlap.spread)
-        combined = null_vectors(gram, kept, others)
-        vectors = sparse.hstack([vectors, sparse.csc_array(combined)])
-    return vectors
+        value = overlap.columns.low.min(axis=0)[dropped - 1]
+        vectors = sparse.vstack(
+            [sparse.csc_array(-value[None]), vectors[1:]], format="csc"
+        )
+    return vectors if wide else dense(vectors)

@@ -1,15 +1,16 @@
-"""Fit an objective from a start that a subsample supplies."""
-
-from dataclasses import replace
+"""Fit an objective from the caller's start, or from one that a subsample supplies."""
 
 import numpy as np
 
 from .._data.blocks import Block
-from .._data.dataset import Survey
+from .._data.dataset import Dataset
+from .._linalg.precision import HALF_PRECISION
 from .._typing import Array
-from .losses import LimitLoss, Loss
+from .losses import Loss, Sums
 from .newton import Control, Solution, Status, minimize
 from .objective import Objective, Point
+from .penalties import Ridge
+from .schedule import has_costly_hessian
 
 _SAMPLE_TOL = 0.05
 _SAMPLE_ITERATIONS = 12
@@ -18,55 +19,84 @@ _SAMPLE_RIDGE = 0.1
 
 
 def solve(
-    data: Survey, objective: Objective, control: Control, *, may_diverge: bool = False
+    data: Dataset,
+    objective: Objective,
+    control: Control,
+    start: Array | None = None,
+    *,
+    may_diverge: bool = False,
 ) -> Solution:
-    """Minimise an objective over the surveyed rows."""
-    start = np.zeros(data.rows.n_columns + 1)
-    if 0 in objective.free[:1]:
-        start[0] = np.log(data.totals[1] / data.totals[0])
-    if objective.wide or not data.counts.all():
-        point = objective.evaluate(start, True)
+    """Minimise an objective over the data's rows, holding an offset's slope at 1.
+
+    A ``start`` is used only if it fits better than having no slopes.
+    """
+    null = data.held.copy()
+    if objective.free_intercept:
+        null[0] = data.null_intercept
+    if start is not None:
+        theta = data.held.copy()
+        theta[objective.free] = start[objective.free]
+        point = objective.evaluate(theta, True)
+        if point.value <= _null_value(data, objective, null):
+            return minimize(objective, point, control, may_diverge=may_diverge)
+    plain = data.offset is None and isinstance(objective.penalty, Ridge)
+    if objective.wide or not (plain and data.counts.all()):
+        point = objective.evaluate(null, True)
     elif data.sample is None:
-        point = objective.penalized(_null_point(data, objective.loss, start))
+        point = objective.penalized(_null_point(data, objective.loss, null))
     else:
-        null = _null_point(data, objective.loss, start)
-        on_sample = replace(objective, rows=data.sample)
-        rough, complete = _fit_sample(on_sample, null, control)
-        reuse = complete and objective.costly
-        point = objective.evaluate(rough.theta, not reuse)
-        # With no slopes the reweighted subsample has the value of all the rows.
-        ceiling = null.value + objective.penalty @ start**2 / 2
+        rough, complete = _fit_sample(data, objective, null, control)
+        point = objective.evaluate(
+            rough.theta, not (complete and has_costly_hessian(objective))
+        )
+        ceiling = _null_value(data, objective, null)
         if rough.status is Status.CONVERGED and point.value <= ceiling:
             curvature = rough.point.curvature
             return minimize(objective, point, control, curvature, may_diverge)
-        point = objective.evaluate(start, True)
+        point = objective.evaluate(null, True)
     return minimize(objective, point, control, may_diverge=may_diverge)
 
 
-def _null_point(data: Survey, loss: Loss, theta: Array) -> Point:
+def _null_value(data: Dataset, objective: Objective, theta: Array) -> float:
+    """Return the objective where every slope is zero, without a pass if possible."""
+    if data.offset is not None or objective.penalty.needs_hessian:
+        return objective.evaluate(theta, False).value
+    classes = Block(np.empty((2, 0)), np.array([False, True]), data.totals)
+    value = objective.loss.terms(classes, np.full(2, theta[0])).value
+    sums = Sums(value, np.zeros(len(theta)), np.zeros(()), 0, 0, 0)
+    value = objective.loss.completed(theta, sums, theta, False)[1].value
+    return value + objective.penalty.terms(theta, None)[0]
+
+
+def _null_point(data: Dataset, loss: Loss, theta: Array) -> Point:
     """Evaluate the loss where every slope is zero, from the classes' Gram matrices."""
     classes = Block(np.empty((2, 0)), np.array([False, True]), data.totals)
     value, slope, curvature = loss.terms(classes, np.full(2, theta[0]))
     gradient = slope / data.totals @ data.grams[:, 0]
-    hessian = np.einsum("c,cij->ij", curvature / data.totals, data.grams)
-    if isinstance(loss, LimitLoss):
-        value, gradient = value - theta @ loss.event_sum, gradient - loss.event_sum
-    return Point(theta, value, gradient, hessian=hessian)
+    shares = curvature / data.totals
+    hessian = shares[0] * data.grams[0] + shares[1] * data.grams[1]
+    sums = loss.completed(theta, Sums(value, gradient, hessian, 0, 0, 0), theta, False)[
+        1
+    ]
+    return Point(theta, sums.value, sums.gradient, hessian=hessian)
 
 
 def _fit_sample(
-    objective: Objective, null: Point, control: Control
+    data: Dataset, objective: Objective, theta: Array, control: Control
 ) -> tuple[Solution, bool]:
     """Fit the columns that vary in the subsample, and say whether all of them do."""
-    hessian = null.hessian
-    assert hessian is not None
-    square = hessian.diagonal() / hessian[0, 0]
-    variance = np.maximum(square - (hessian[0] / hessian[0, 0]) ** 2, 0)
-    varies = variance > 1e-10 * square
+    null, penalty = _null_point(data, objective.loss, theta), objective.penalty
+    assert null.hessian is not None
+    assert data.sample is not None
+    assert isinstance(penalty, Ridge)
+    square = null.hessian.diagonal() / null.hessian[0, 0]
+    variance = np.maximum(square - (null.hessian[0] / null.hessian[0, 0]) ** 2, 0)
+    varies = variance > HALF_PRECISION * square
     varies[0] = True
     free = objective.free[varies[objective.free]]
-    penalty = objective.penalty + _SAMPLE_RIDGE * variance
-    held = replace(objective, penalty=penalty, free=free)
+    if penalty.mixing is None:
+        penalty = Ridge(penalty.precision + _SAMPLE_RIDGE * variance)
+    held = Objective(data.sample, objective.loss, penalty, free)
     rough = Control(_SAMPLE_TOL, _SAMPLE_ITERATIONS, control.scale, needs_optimum=False)
     solution = minimize(held, held.penalized(null), rough)
     return solution, len(free) == len(objective.free)

@@ -7,10 +7,8 @@ import numpy as np
 from scipy import sparse
 
 from .._data.blocks import Block
-from .._data.dataset import Survey
-from .._glm.cone import Cone
+from .._data.dataset import Dataset
 from .._glm.losses import LimitLoss
-from .._glm.separation import geometry_of
 from .._linalg.factor import Factor
 from .._linalg.matrices import dense, scale_rows, shifted
 from .._typing import Array
@@ -43,20 +41,20 @@ class Divergence:
     oriented: bool
 
 
-def diverging_terms(data: Survey, fit: Fit) -> Array:
+def diverging_terms(data: Dataset, fit: Fit) -> Array:
     """Return the coordinates that the overlapping rows leave undetermined."""
-    escape = fit.separation.escape
+    escape = fit.separation.recession_directions
     moved = abs(escape).sum(axis=1) > 0
-    if data.rows.shift is not None and fit.separation.fit is not None:
-        raw = np.concatenate([[1], -data.rows.shift])
+    if data.rows.coordinates.shift is not None and fit.separation.fit is not None:
+        raw = np.concatenate([[1], -data.rows.coordinates.shift])
         moved[0] = (np.abs(raw @ escape) > 1e-9 * (np.abs(raw) @ abs(escape))).any()
     return np.flatnonzero(moved)
 
 
-def describe_divergence(data: Survey, fit: Fit, rank: int) -> Divergence:
+def describe_divergence(data: Dataset, fit: Fit, rank: int) -> Divergence:
     """Bound every diverging term, as far as that is affordable."""
     separation, free = fit.separation, fit.objective.free
-    terms, escape = diverging_terms(data, fit), dense(separation.escape)
+    terms, escape = diverging_terms(data, fit), dense(separation.recession_directions)
     side = np.zeros(len(escape), dtype=int)
     table = np.full((len(escape), len(DROPS)), np.nan)
     work = data.rows.n_rows * len(free) * len(terms)
@@ -69,10 +67,10 @@ def describe_divergence(data: Survey, fit: Fit, rank: int) -> Divergence:
     elif separation.fit is not None and n_columns == escape.shape[1] > 0:
         oriented = _sides_of_columns(data, fit, side, table, work > _LITTLE_WORK)
     elif work <= _MOST_WORK and 0 < len(terms) <= _MOST_TERMS:
-        side = _sides_by_programme(data, fit, terms)
+        side[terms] = np.sign(fit.solution.theta[terms])
         if escape.shape[1] == 1 and side.any():
             oriented, escape = True, escape * np.sign(side @ escape)
-    if data.rows.shift is not None:
+    if data.rows.coordinates.shift is not None:
         side[0] = 0
     left = np.flatnonzero((side != 0) & np.isnan(table[:, 0]))
     if data.rows.n_rows * len(free) * len(left) <= _MOST_WORK:
@@ -81,23 +79,8 @@ def describe_divergence(data: Survey, fit: Fit, rank: int) -> Divergence:
     return Divergence(terms, side[terms], table[terms], escape, oriented)
 
 
-def _sides_by_programme(data: Survey, fit: Fit, terms: Array) -> Array:
-    geometry = geometry_of(data, fit.objective.loss)
-    cone = Cone(data.rows, geometry, fit.separation.escape)
-    moves = {sign: np.zeros(len(cone.scale), dtype=bool) for sign in (-1, 1)}
-    for term in terms:
-        for sign in (-1, 1):
-            found = None if moves[sign][term] else cone.direction_moving(term, sign)
-            if found is not None:
-                moves[1] |= found / cone.scale > 1e-6
-                moves[-1] |= found / cone.scale < -1e-6
-    side = np.zeros(len(cone.scale), dtype=int)
-    side[terms] = (moves[1].astype(int) - moves[-1])[terms]
-    return side
-
-
 def _sides_of_columns(
-    data: Survey, fit: Fit, side: Array, table: Array, closed_form: bool
+    data: Dataset, fit: Fit, side: Array, table: Array, closed_form: bool
 ) -> bool:
     """Fill in ``side``, and ``table`` if asked, when single columns explain it all.
 
@@ -107,7 +90,7 @@ def _sides_of_columns(
     assert plain is not None
     columns = np.flatnonzero(separation.one_sided)
     limit = isinstance(fit.objective.loss, LimitLoss)
-    intercept = dense(separation.escape[[0]])[0]
+    intercept = dense(separation.recession_directions[[0]])[0]
     usual = -intercept * separation.one_sided[columns]
     sums = partial(_level_sums, columns - 1, usual, plain.theta, limit)
     weight, events, squares, moments = data.rows.reduce(sums)

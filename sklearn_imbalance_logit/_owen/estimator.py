@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 from .._base.classifier import RareEventClassifier
 from .._base.lazy import score_lazily
 from .._base.state import atomic, public
-from .._data.dataset import Survey
+from .._data.dataset import Dataset
 from .._glm.losses import LimitLoss
 from .._linalg.factor import MAX_MATRIX_WIDTH
 from .._linalg.matrices import linear_scores
@@ -175,18 +175,18 @@ class OwenLimitLogisticRegression(RareEventClassifier):
         )
         # Sampling weights have no scale of their own: make them count effective events.
         scale = 1.0 if frequency else training.totals[1] / training.squared_weights[1]
-        data = training.survey(weight_scale=scale)
+        data = training.describe(weight_scale=scale)
         control = self._control(self.tol, data.totals[1])
         return Problem(data, self.C / scale, frequency, control)
 
     def _store(
-        self, training: Training, data: Survey, outcome: Outcome, fit: Fit
+        self, training: Training, data: Dataset, outcome: Outcome, fit: Fit
     ) -> None:
         offset = self._prevalence_shift(training)
         known_rate = self.prevalence is not None
         self._inference_ = infer(data, fit, outcome.rank, offset, known_rate)
         self._sign_ = 1 if training.rare else -1
-        theta = self._sign_ * data.unshifted(fit.solution.theta) + 0.0
+        theta = self._sign_ * data.rows.coordinates.raw(fit.solution.theta) + 0.0
         self.classes_ = training.classes
         self.rare_class_ = training.classes[training.rare]
         self.coef_ = theta[None, 1:]

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .._data.dataset import Survey
+from .._data.dataset import Dataset
 from .._linalg.matrices import shifted, with_ones
 from .._typing import Array, Matrix
 from .divergence import Divergence, describe_divergence
@@ -68,7 +68,7 @@ class Inference:
 
 
 def infer(
-    data: Survey, fit: Fit, rank: int, offset: float, known_rate: bool
+    data: Dataset, fit: Fit, rank: int, offset: float, known_rate: bool
 ) -> Inference | None:
     """Assemble the intervals' ingredients, unless the data are too wide.
 
@@ -84,10 +84,16 @@ def infer(
     aliased[fit.objective.free] = False
     return Inference(
         theta,
-        np.zeros(len(theta) - 1) if data.rows.shift is None else data.rows.shift,
+        np.zeros(len(theta) - 1)
+        if data.rows.coordinates.shift is None
+        else data.rows.coordinates.shift,
         aliased,
         describe_sampling(
-            data, fit.sandwich, fit.objective.penalty, divergence.escape, known_rate
+            data,
+            fit.sandwich,
+            fit.objective.penalty.precision,
+            divergence.escape,
+            known_rate,
         ),
         divergence,
     )

@@ -7,15 +7,14 @@ as in the rule of three. Half the chi-squared quantile would miss 15% of the tim
 """
 
 import numpy as np
-from scipy import sparse
 from scipy.interpolate import CubicHermiteSpline
 
-from .._data.dataset import Survey
+from .._data.dataset import Dataset
 from .._glm.newton import Control, Status, minimize
 from .._glm.objective import Objective
+from .._glm.penalties import ridge
 from .._glm.separation import find_separation
-from .._linalg.matrices import dense
-from .._typing import Array, Matrix
+from .._typing import Array
 from .regime import Fit
 
 _USUAL_DROP = np.log(20)
@@ -31,7 +30,7 @@ _REFIT = Control(tol=1e-4, max_iter=60)
 _AIMS = ((DROPS[0] / 1.3, 0.26), (_USUAL_DROP, 0.02), (7, 0.3), (DROPS[-1] * 1.3, 0.26))
 
 
-def profile_by_refits(data: Survey, fit: Fit, term: int, side: int) -> Array:
+def profile_by_refits(data: Dataset, fit: Fit, term: int, side: int) -> Array:
     """Tabulate the bound of a term that runs off towards ``side``.
 
     The logarithm of the drop is nearly linear in the term, so Newton's method on it
@@ -40,15 +39,14 @@ def profile_by_refits(data: Survey, fit: Fit, term: int, side: int) -> Array:
     """
     objective, plain = fit.objective, fit.separation.fit
     infimum = plain.point.value if plain else 0.0
-    stride = objective.penalty[term] ** -0.5 if term else 2.5
+    stride = objective.penalty.precision[term] ** -0.5 if term else 2.5
     # Rows that the other terms can separate cost nothing, wherever this one is held.
     others = objective.free[objective.free != term]
-    suspects = _holding(fit.separation.escape, term)
-    rest = find_separation(data, objective.loss, others, _REFIT, suspects)
+    rest = find_separation(data, objective.loss, others, _REFIT)
     if rest.fit is None:
         return _tabulate([], side)
     theta = rest.fit.theta.copy()
-    held = Objective(rest.overlap.rows, objective.loss, np.zeros(len(theta)), rest.kept)
+    held = Objective(rest.overlap.rows, objective.loss, ridge(data, 0), rest.kept)
     nodes: list[Node] = []
     aims = list(_AIMS)
     for _ in range(_MAX_REFITS):
@@ -68,15 +66,6 @@ def profile_by_refits(data: Survey, fit: Fit, term: int, side: int) -> Array:
             break
         theta[term] = _next_value(nodes, np.log(aims[0][0]), 2 * stride)
     return _tabulate(nodes, side)
-
-
-def _holding(directions: Matrix, term: int) -> Matrix:
-    """Return a basis of the combinations of some directions that hold one term."""
-    moves = dense(directions[[term]])[0]
-    pivot = np.abs(moves).argmax()
-    mixing = np.eye(len(moves))
-    mixing[pivot] = -moves / moves[pivot]
-    return directions @ sparse.csc_array(np.delete(mixing, pivot, axis=1))
 
 
 def _next_value(nodes: list[Node], aim: float, longest: float) -> float:

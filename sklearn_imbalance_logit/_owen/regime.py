@@ -5,15 +5,15 @@ from enum import Enum, auto
 
 import numpy as np
 
-from .._data.basis import find_basis
-from .._data.dataset import Survey
+from .._data.basis import find_basis, resolved_columns
+from .._data.dataset import Dataset
 from .._glm.losses import LimitLoss, LogisticLoss, Loss
 from .._glm.newton import Control, Solution, minimize
 from .._glm.objective import Objective
 from .._glm.penalties import ridge, weak_prior
+from .._glm.schedule import has_costly_hessian
 from .._glm.separation import Separation, find_separation
 from .._glm.start import solve
-from .._linalg.rank import distinct
 from .._typing import Array
 from .sandwich import Sandwich, build_sandwich
 from .tilt import Tilt
@@ -59,7 +59,7 @@ class Outcome:
 class Problem:
     """The data and settings of a fit. ``frequency`` says that weights count rows."""
 
-    data: Survey
+    data: Dataset
     C: float
     frequency: bool
     control: Control
@@ -68,7 +68,10 @@ class Problem:
 def choose_regime(problem: Problem, regime: str) -> Outcome:
     """Fit the first regime that the data support, among those that are allowed."""
     data = problem.data
-    basis, gram = find_basis(data, np.arange(data.rows.n_columns + 1))
+    found = find_basis(data, data.candidates)
+    basis = (
+        found.kept if found.data is data else resolved_columns(data, data.candidates)[0]
+    )
     rank = len(basis) - 1
     separation, exists = find_limit(data, basis, problem.control)
     limit = None
@@ -83,9 +86,9 @@ def choose_regime(problem: Problem, regime: str) -> Outcome:
 
     separation = find_separation(data, LogisticLoss(), basis, problem.control)
     many = data.rows.n_columns >= data.counts.sum()
-    if gram is not None and (separation.fit is None or many):
+    if found.null.size and (separation.fit is None or many):
         # Columns that are redundant only for want of rows still tell new rows apart.
-        basis = distinct(gram)
+        basis = np.flatnonzero(np.append(1, data.columns.range))
     prior = regime == "auto" or not separation.exists or len(basis) > rank + 1
     finite = _fit(problem, LogisticLoss(), basis, separation, prior)
     if regime == "finite":
@@ -93,7 +96,9 @@ def choose_regime(problem: Problem, regime: str) -> Outcome:
     return replace(outcome, fit=finite, reason=Reason.THIN if limit else Reason.OUTSIDE)
 
 
-def find_limit(data: Survey, basis: Array, control: Control) -> tuple[Separation, bool]:
+def find_limit(
+    data: Dataset, basis: Array, control: Control
+) -> tuple[Separation, bool]:
     """Seek the unpenalised limit, and say whether it exists."""
     separation = find_separation(data, LimitLoss(data.event_sum), basis, control)
     curvature = separation.fit.point.curvature if separation.fit else None
@@ -107,16 +112,16 @@ def _fit(
 ) -> Fit:
     """Fit with the caller's ``C`` if it is finite, else with the prior if needed."""
     data, control = problem.data, problem.control
-    penalty = ridge(data.rows.n_columns, problem.C)
+    penalty = ridge(data, 1 / problem.C)
     if np.isfinite(problem.C):
-        prior, basis = False, np.arange(len(penalty))
+        prior, basis = False, np.arange(len(penalty.precision))
     elif prior:
         penalty = weak_prior(data)
     objective = Objective(data.rows, loss, penalty, basis)
     plain = separation.fit if separation.exists else None
-    if plain is not None and not penalty.any():
+    if plain is not None and not penalty:
         solution = plain
-    elif plain is not None and objective.costly:
+    elif plain is not None and has_costly_hessian(objective):
         solution = minimize(objective, objective.penalized(plain.point), control)
     else:
         solution = solve(data, objective, control)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._data.dataset import Survey
+from .._data.dataset import Dataset
 from .._linalg.factor import Factor
 from .._linalg.matrices import row_dots
 from .._typing import Array, Matrix
@@ -90,7 +90,7 @@ def _forms(vectors: Array, matrix: Array) -> Array:
 
 
 def describe_sampling(
-    data: Survey, sandwich: Sandwich, penalty: Array, escape: Array, known_rate: bool
+    data: Dataset, sandwich: Sandwich, penalty: Array, escape: Array, known_rate: bool
 ) -> Sampling:
     """Correct a sandwich. ``escape`` spans the directions in which the fit diverges."""
     hessian, inverse = sandwich.hessian, sandwich.inverse_bread
@@ -124,7 +124,7 @@ def describe_sampling(
         events.adjusted,
         count,
         np.array(noise),
-        Factor(hessian + np.diag(penalty), two_valued).whitener(),
+        Factor(hessian + np.diag(penalty), two_valued).whitener,
         -inverse @ sandwich.third_moment / size,
         float(-(size + size_of(events.adjusted)) / (2 * hessian[0, 0])),
     )
@@ -144,7 +144,7 @@ def _event_meat(sandwich: Sandwich, n_events: float, escape: Array) -> _EventMea
     # If every direction escapes, no interval is bounded in any case.
     if 0 < escape.shape[1] < np.count_nonzero(sandwich.inverse_bread.diagonal()):
         image = hessian @ escape
-        image = image @ Factor(escape.T @ image, np.arange(escape.shape[1])).whitener()
+        image = image @ Factor(escape.T @ image, np.arange(escape.shape[1])).whitener
         unseen = image @ image.T
     if n_events <= 1 + 1e-9:
         return _EventMeat(modeled, modeled + unseen, 0.0)

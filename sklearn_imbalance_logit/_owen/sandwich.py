@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._data.blocks import Block
-from .._data.dataset import Survey
+from .._data.dataset import Dataset
 from .._data.rows import add
 from .._glm.losses import LimitLoss, Loss
 from .._glm.newton import Solution
@@ -92,7 +92,7 @@ class _Leverage:
 
 
 def build_sandwich(
-    data: Survey, objective: Objective, solution: Solution, frequency: bool
+    data: Dataset, objective: Objective, solution: Solution, frequency: bool
 ) -> tuple[Tilt, Sandwich | None]:
     """Describe the tilt and, unless the data are too wide, build the sandwich."""
     leverage = _prepare_leverage(data, objective, solution, frequency)
@@ -119,7 +119,7 @@ def build_sandwich(
 
 
 def _prepare_leverage(
-    data: Survey, objective: Objective, solution: Solution, frequency: bool
+    data: Dataset, objective: Objective, solution: Solution, frequency: bool
 ) -> _Leverage | None:
     factor, hessian = solution.point.curvature, solution.point.hessian
     if not isinstance(factor, Factor) or hessian is None:
@@ -128,11 +128,13 @@ def _prepare_leverage(
     precision = None
     n_rows = (data.totals if frequency else data.counts).sum()
     if n_rows * len(factor.free) ** 2 > _ALL_LEVERAGES_WORK:
-        variance = hessian.diagonal() - center * hessian[0] + objective.penalty
+        variance = (
+            hessian.diagonal() - center * hessian[0] + objective.penalty.precision
+        )
         precision = np.zeros(len(center))
         precision[factor.free] = unit_scale(variance[factor.free]) ** 2
         precision = precision[1:]
-    return _Leverage(factor.whitener(), center[1:], precision, hessian)
+    return _Leverage(factor.whitener, center[1:], precision, hessian)
 
 
 def _block_sums(

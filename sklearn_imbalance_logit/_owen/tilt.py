@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._data.dataset import Survey, class_grams
+from .._data.dataset import Dataset, class_grams
 from .._linalg.factor import MAX_MATRIX_WIDTH, Factor
 from .._typing import Array
 
@@ -48,7 +48,7 @@ def looks_heavy_tailed(tail: Array) -> bool:
     return bool(errors > 2.5 or (errors > 1 and mean > 0.5))
 
 
-def event_distance(data: Survey, free: Array) -> float:
+def event_distance(data: Dataset, free: Array) -> float:
     """Return the Mahalanobis distance of the events' mean from the majority."""
     rows = data.rows
     if rows.n_columns > MAX_MATRIX_WIDTH:

@@ -10,7 +10,6 @@ from sklearn.utils import check_array
 
 from .._data.blocks import Block
 from .._data.rows import Merge, Result, Rows, add, cut, fold
-from .._data.threads import serial_blas
 from .labels import read_labels
 from .partitions import (
     Partitions,
@@ -32,7 +31,7 @@ class DaskRows(Rows):
         self.transforms: tuple[Callable[[Block], Block], ...] = ()
 
     def reduce(self, function: Callable[[Block], Result], merge: Merge = add) -> Result:
-        work = partial(fold, function, merge, self.shift)
+        work = partial(fold, function, merge, self.coordinates)
         visit = partial(_visit, self.rare_class, self.transforms, work)
         parts = self.partitions
         return reduce_pieces(visit, merge, parts.features, parts.labels, parts.weights)
@@ -59,5 +58,4 @@ def _visit(
     blocks: Any = cut(X, is_event, read_weights(weight, X.shape[0]))
     for transform in transforms:
         blocks = map(transform, blocks)
-    with serial_blas():
-        return work(blocks)
+    return work(blocks)

@@ -1,4 +1,4 @@
-"""From the arguments of a classifier's ``fit`` to surveyed rows."""
+"""From the arguments of a classifier's ``fit`` to checked rows."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,7 +10,7 @@ from scipy import sparse
 from sklearn.utils import assert_all_finite
 
 from .._data.blocks import Block
-from .._data.dataset import Survey, survey
+from .._data.dataset import Dataset, describe
 from .._data.rows import LocalRows, Rows, cut
 from .._data.threads import block_threads
 from .._typing import Array
@@ -33,13 +33,23 @@ class Training:
     totals: Array
     squared_weights: Array
     whole_weights: bool
+    offset: int | None = None
 
-    def survey(self, *, center: bool = True, weight_scale: float = 1.0) -> Survey:
-        """Survey the rows, with every weight multiplied by ``weight_scale``."""
+    def describe(
+        self, *, center: bool = True, weight_scale: float = 1.0, frequency: bool = True
+    ) -> Dataset:
+        """Look at the rows, with every weight multiplied by ``weight_scale``."""
         rows = self.rows
         if weight_scale != 1:
             rows = rows.reweighted(lambda block: weight_scale)
-        data = survey(rows, self.counts, self.totals * weight_scale, center=center)
+        data = describe(
+            rows,
+            self.counts,
+            self.totals * weight_scale,
+            center=center,
+            offset=self.offset,
+            frequency=frequency,
+        )
         if data.spread.min() < SMALLEST_SPREAD:
             raise ValueError(
                 f"Column {data.spread.argmin()} of X varies by less than "

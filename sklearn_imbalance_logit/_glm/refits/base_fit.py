@@ -91,10 +91,10 @@ class BaseFit:
         return total.T
 
     def segment(self, part: slice, threads: Executor | None = None) -> LocalRows:
-        """Return some of the rows for the block primitive, as if all were majority."""
+        """Return some of the rows for the block primitive."""
         rows = self.rows[part]
         weight = None if self.weight is None else self.weight[part]
-        return LocalRows.of(Block(rows, np.zeros(rows.shape[0], bool), weight), threads)
+        return LocalRows.of(Block(rows, weight=weight), threads)
 
 
 def signed_rows(rows: Rows) -> tuple[Matrix, Array | None]:
@@ -119,7 +119,7 @@ def prepare(rows: Rows, solution: Solution, penalty: Array, free: Array) -> Base
         whitener = curvature.preconditioner
     else:
         assert isinstance(curvature, Factor)
-        whitener = curvature.whitener()
+        whitener = curvature.whitener
     base = BaseFit(*signed_rows(rows), solution.theta, penalty, free, whitener)
     if isinstance(whitener, Diagonal) or not 0 < len(free) <= MAX_WIDTH:
         return base

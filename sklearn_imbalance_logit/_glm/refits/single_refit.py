@@ -8,6 +8,7 @@ from ..._typing import Array
 from ..losses import LogisticLoss
 from ..newton import Control, Status, minimize
 from ..objective import Objective
+from ..penalties import Ridge
 
 
 def refit_alone(
@@ -19,10 +20,13 @@ def refit_alone(
     control: Control,
 ) -> tuple[Array, bool]:
     """Return the fit of signed rows plus one, from the best start, and its success."""
-    extra = Block(added[None], np.zeros(1, dtype=bool))
+    extra = Block(added[None])
     # Signed rows hold the intercept's column, and as majority rows they fit -theta.
     objective = Objective(
-        LocalRows([*blocks, extra]), LogisticLoss(), np.append(0, penalty), free + 1
+        LocalRows([*blocks, extra]),
+        LogisticLoss(),
+        Ridge(np.append(0, penalty)),
+        free + 1,
     )
     candidates = [np.append(0, -start) for start in starts]
     if len(candidates) > 1:

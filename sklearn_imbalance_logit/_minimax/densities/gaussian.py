@@ -93,7 +93,7 @@ class SampleMinimaxGaussian(Density):
     def _factor(self, covariance: Array) -> None:
         columns = np.arange(len(covariance))
         kept = independent(covariance, columns)
-        self._whitener_ = Factor(covariance, kept).whitener()
+        self._whitener_ = Factor(covariance, kept).whitener
         self._escape_ = null_vectors(covariance, kept, np.setdiff1d(columns, kept))
         # On a span, the other columns stretch the volume that the kept ones measure.
         stretch = np.linalg.slogdet(self._escape_.T @ self._escape_)[1]

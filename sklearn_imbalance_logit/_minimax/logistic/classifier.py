@@ -193,8 +193,8 @@ class SampleMinimaxClassifier(RareEventClassifier):
             what, advice = "columns with C=np.inf", "Give a finite C."
             check_size(rows.n_columns, MAX_MATRIX_WIDTH, what, advice)
         # Only a free intercept can absorb a shift of the columns.
-        data = training.survey(center=self.fit_intercept and not theory)
-        penalty = ridge(data.rows.n_columns, self.C_)
+        data = training.describe(center=self.fit_intercept and not theory)
+        penalty = ridge(data, 1 / self.C_).precision
         penalty[0] = 1 / self.C_ if theory else 0
         free = np.arange(0 if self.fit_intercept else 1, len(penalty))
         control = self._control(_BASE_TOL, min(data.totals.min(), 1e4))
@@ -204,8 +204,10 @@ class SampleMinimaxClassifier(RareEventClassifier):
         else:
             solution, base, frontier = fit_prior_free(data, free, control)
         share = float(1 / (data.totals.sum() + 1))
-        self._model_ = Model(base, frontier, embedding, data.rows.shift, share)
-        theta = data.unshifted(solution.theta)
+        self._model_ = Model(
+            base, frontier, embedding, data.rows.coordinates.shift, share
+        )
+        theta = data.rows.coordinates.raw(solution.theta)
         if embedding is not None:
             theta = np.append(theta[0], embedding.lift(theta[1:]))
         return solution, theta

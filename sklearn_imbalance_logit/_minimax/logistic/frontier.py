@@ -73,7 +73,7 @@ class Frontier:
     def _on(self, face: Array) -> list[Block]:
         index = np.flatnonzero(face[self.ray])
         weight = None if self.weight is None else self.weight[index]
-        block = Block(self.rows[index], np.zeros(len(index), dtype=bool), weight)
+        block = Block(self.rows[index], weight=weight)
         return LocalRows.of(block).blocks
 
 

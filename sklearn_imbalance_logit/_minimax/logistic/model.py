@@ -5,15 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from ..._data.basis import balanced_gram, find_basis
+from ..._data.basis import balanced_gram, resolved_columns
 from ..._data.blocks import Block
-from ..._data.dataset import Survey
+from ..._data.dataset import Dataset
 from ..._data.embedding import Embedding
 from ..._data.rows import LocalRows, Rows
 from ..._glm.losses import LogisticLoss
 from ..._glm.newton import Control, Solution
 from ..._glm.objective import Objective
-from ..._glm.penalties import weak_prior
+from ..._glm.penalties import Ridge, weak_prior
 from ..._glm.refits.base_fit import BaseFit, prepare, signed_rows
 from ..._glm.separation import find_separation
 from ..._glm.start import solve
@@ -65,18 +65,20 @@ def _largest_square(block: Block) -> float:
 
 
 def fit_penalized(
-    data: Survey, penalty: Array, free: Array, control: Control
+    data: Dataset, penalty: Array, free: Array, control: Control
 ) -> tuple[Solution, BaseFit]:
     """Fit under a ridge, which always has an optimum."""
-    solution = solve(data, Objective(data.rows, LogisticLoss(), penalty, free), control)
+    solution = solve(
+        data, Objective(data.rows, LogisticLoss(), Ridge(penalty), free), control
+    )
     return solution, prepare(data.rows, solution, penalty, free)
 
 
 def fit_prior_free(
-    data: Survey, free: Array, control: Control
+    data: Dataset, free: Array, control: Control
 ) -> tuple[Solution, BaseFit, Frontier | None]:
     """Fit without a penalty. Under separation the solution is the weak prior's."""
-    basis = find_basis(data, free)[0]
+    basis = resolved_columns(data, free)[0]
     separation = find_separation(data, LogisticLoss(), basis, control)
     overlap, solution = separation.overlap.rows, separation.fit
     zeros = np.zeros(data.rows.n_columns + 1)
@@ -103,7 +105,7 @@ def _difference(rows: Rows, part: Rows) -> Rows:
     """Return the rows that are absent from ``part``, a reweighting of them."""
     whole, kept = (each.reduce(lambda block: [block]) for each in (rows, part))
     blocks = [
-        Block(block.raw, block.is_event, block.weights - other.weights)
+        block.reweighted(block.weights - other.weights)
         for block, other in zip(whole, kept, strict=True)
     ]
-    return LocalRows(blocks).shifted(rows.shift)
+    return LocalRows(blocks).read_in(rows.coordinates)

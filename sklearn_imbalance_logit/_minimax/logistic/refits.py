@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..._data.threads import serial_blas
 from ..._glm.newton import Control
 from ..._glm.refits.single_refit import refit_alone
 from ..._glm.refits.sweeps import Batch
@@ -40,7 +39,7 @@ def refit_rows(
     model: Model, X: Matrix, tol: float, max_iter: int, stop: Stop
 ) -> Refits:
     """Refit twice for each row, with an error under ``tol`` in the final log-odds."""
-    with serial_blas(), np.errstate(all="ignore"):
+    with np.errstate(all="ignore"):
         rows = model.encode(X)
         added = np.concatenate([-rows, rows])
         control = Control(tol=min(tol, 1e-4) * 1e-3, max_iter=max_iter)

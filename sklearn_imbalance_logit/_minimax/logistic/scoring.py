@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from joblib import Parallel, delayed
 
 from ..._base.progress import Progress
-from ..._data.threads import count_workers, serial_blas
+from ..._data.threads import sharing_cores
 from ..._typing import Matrix
 from ..._validation.features import row_batches
 from .model import Model
@@ -32,11 +32,10 @@ def score_rows(
     most = 512 if base.stages else max(4, min(128, 2**17 // width))
     batches = list(row_batches(n_rows, 8 * values * _ASSUMED_WORKERS, most))
     stop = Stop()
-    with serial_blas() as blas_threads:
+    with sharing_cores(n_jobs) as workers:
         if len(batches) == 1:
             results = iter([refit_rows(model, X, tol, max_iter, stop)])
         else:
-            workers = count_workers(n_jobs, blas_threads)
             task = delayed(refit_rows)
             results = Parallel(workers, prefer="threads", return_as="generator")(
                 task(model, X[batch], tol, max_iter, stop) for batch in batches

@@ -12,6 +12,7 @@ import numpy as np
 
 from ..._data.blocks import Block
 from ..._data.columns import locate
+from ..._data.coordinates import Coordinates
 from ..._data.rows import LocalRows
 from ..._linalg.factor import Factor
 from ..._linalg.matrices import dense, row_dots, shifted, stack
@@ -82,7 +83,7 @@ def fit_least_squares(
 ) -> tuple[LeastSquares, Array, float]:
     """Return the fit, its residuals, and the degrees of freedom that it takes."""
     shift = _choose_shift(rows) if intercept else None
-    rows = rows.shifted(shift)
+    rows = rows.read_in(Coordinates(shift))
     weight = np.concatenate([block.weights for block in rows.blocks])
     gram = rows.reduce(lambda block: block.gram(block.weight))
     total, squares = gram[0, 0], gram.diagonal()[1:].copy()
@@ -96,8 +97,8 @@ def fit_least_squares(
 
     ends = np.cumsum([len(block) for block in rows.blocks])[:-1]
     targets = zip(rows.blocks, np.split(weight * (y - level), ends), strict=True)
-    paired = [Block(block.raw, block.is_event, target) for block, target in targets]
-    moments = LocalRows(paired, rows.threads).shifted(shift).reduce(_moments)
+    paired = [block.reweighted(target) for block, target in targets]
+    moments = LocalRows(paired, rows.threads).read_in(rows.coordinates).reduce(_moments)
     slopes = inverse @ (moments[1:] - moments[0] * center)
     if escape.size:
         # Of all the exact fits, the shortest is the one that a vanishing ridge picks.

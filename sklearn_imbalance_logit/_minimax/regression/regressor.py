@@ -113,7 +113,7 @@ class SampleMinimaxRegressor(RegressorMixin, SavedEstimator):
         X = check_training(self, X)
         y = _read_targets(y, X.shape[0])
         weight = check_weights(sample_weight, len(y))
-        rows = LocalRows(cut(X, np.zeros(len(y), dtype=bool), weight))
+        rows = LocalRows(cut(X, weight=weight))
         if min(X.shape) > _THREADED_BLAS_RANK:
             residuals, taken = self._fit_rows(rows, y)
         else:

@@ -1,0 +1,58 @@
+"""The coordinates in which a fit reads its rows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from .._linalg.matrices import shifted
+from .._typing import Array, Matrix
+
+
+@dataclass(frozen=True)
+class Coordinates:
+    """A row is read as ``[1, x - shift] @ mixing``, so that sums keep their digits.
+
+    ``mixing`` is a sparse array. It is the identity, except that it replaces each
+    nearly redundant column by what the others leave of it.
+    """
+
+    shift: Array | None = None
+    mixing: Matrix | None = None
+
+    def apply(self, X: Matrix) -> Matrix:
+        """Return the rows in float64, without the column of ones."""
+        X = shifted(X, self.shift)
+        if self.mixing is None:
+            return X
+        X = shifted(X @ self.mixing[1:, 1:], -self.mixing[[0], 1:].toarray()[0])
+        return sparse.csr_array(X) if sparse.issparse(X) else X
+
+    def unmixed(self, theta: Matrix) -> Matrix:
+        """Map parameters, or columns of them, to those of ``[1, x - shift]``."""
+        return theta if self.mixing is None else self.mixing @ theta
+
+    def raw(self, theta: Array) -> Array:
+        """Map parameters, or columns of them, to those of ``[1, x]``."""
+        theta = np.array(self.unmixed(theta))
+        if self.shift is not None:
+            theta[0] -= self.shift @ theta[1:]
+        return theta
+
+    def from_raw(self, theta: Array) -> Array:
+        """Undo ``raw``."""
+        theta = np.array(theta)
+        if self.shift is not None:
+            theta[0] += self.shift @ theta[1:]
+        if self.mixing is None:
+            return theta
+        return sparse.linalg.spsolve(self.mixing.tocsc(), theta).reshape(theta.shape)
+
+    def mixed(self, columns: Array, combinations: Array) -> "Coordinates":
+        """Replace some coordinates by combinations of all the present ones."""
+        step = np.eye(len(combinations))
+        step[:, columns] = combinations
+        return Coordinates(self.shift, sparse.csr_array(self.unmixed(step)))
+
+
+RAW = Coordinates()

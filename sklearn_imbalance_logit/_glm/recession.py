@@ -1,0 +1,68 @@
+"""Finite values for terms that diverge, which leave every other estimate exact."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from scipy import sparse
+
+from .._data.basis import Basis
+from .._data.blocks import Block
+from .._data.rows import Rows
+from .._linalg.matrices import with_ones
+from .._linalg.rank import null_components
+from .._typing import Array, Matrix
+from .losses import LogisticLoss
+from .newton import Control, Solution, minimize
+from .objective import Objective
+from .penalties import Ridge, weak_prior
+from .separation import Separation
+
+
+@dataclass(frozen=True)
+class HeldFit:
+    """``theta``, and the fit of the separated rows that set its diverging part."""
+
+    theta: Array
+    objective: Objective
+    solution: Solution
+
+
+def separated_rows(rows: Rows, directions: Matrix) -> Rows:
+    """Return the rows whose scores change along some recession directions."""
+    return rows.subset(partial(_moving, directions))
+
+
+def _moving(directions: Matrix, block: Block) -> Array:
+    rows = with_ones(block.X)
+    if sparse.issparse(directions):
+        moves = abs(rows @ directions).sum(axis=1) > 0
+    else:
+        moves = null_components(rows, directions).any(axis=1)
+    moves[block.absent] = False
+    return np.flatnonzero(moves)
+
+
+def hold_diverging(basis: Basis, separation: Separation, control: Control) -> HeldFit:
+    """Move the overlap's fit along the recession directions, under the weak prior.
+
+    The prior may also use the aliased directions, so that it does not depend on which
+    of some redundant columns gave way.
+    """
+    assert separation.fit is not None
+    data, directions = basis.data, separation.recession_directions
+    origin = separation.fit.theta
+    # The new rows' own intercept is unused, and their last column is an offset.
+    parts = [np.zeros((len(origin), 1)), directions, basis.null, origin[:, None]]
+    if sparse.issparse(directions):
+        span = sparse.hstack([sparse.csc_array(part) for part in parts], format="csr")
+    else:
+        span = np.hstack(parts)
+    rows = separated_rows(data.rows, directions).mapped(span[:, 1:])
+    prior = Ridge(weak_prior(data).precision, data.rows.coordinates.unmixed(span))
+    objective = Objective(rows, LogisticLoss(), prior, np.arange(1, span.shape[1] - 1))
+    start = np.zeros(span.shape[1])
+    start[-1] = 1
+    solution = minimize(objective, objective.evaluate(start, True), control)
+    theta = origin + directions @ solution.theta[1 : 1 + directions.shape[1]]
+    return HeldFit(theta, objective, solution)
