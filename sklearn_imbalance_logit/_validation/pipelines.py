@@ -1,7 +1,8 @@
-"""The estimator at the end of a fitted pipeline or search."""
+"""The estimator at the end of a fitted pipeline, search or frozen estimator."""
 
 from typing import Any
 
+from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
@@ -9,11 +10,17 @@ from sklearn.utils.validation import check_is_fitted
 def unwrap(estimator: Any, expected: type = object) -> tuple[list[Any], Any]:
     """Return the pipelines that transform the rows, in order, and the final step."""
     heads = []
-    estimator = getattr(estimator, "best_estimator_", estimator)
-    while isinstance(estimator, Pipeline):
-        if len(estimator) > 1:
-            heads.append(estimator[:-1])
-        estimator = getattr(estimator[-1], "best_estimator_", estimator[-1])
+    while True:
+        if isinstance(estimator, FrozenEstimator):
+            estimator = estimator.estimator
+        elif isinstance(estimator, Pipeline):
+            if len(estimator) > 1:
+                heads.append(estimator[:-1])
+            estimator = estimator[-1]
+        elif hasattr(estimator, "best_estimator_"):
+            estimator = estimator.best_estimator_
+        else:
+            break
     if not isinstance(estimator, expected):
         raise TypeError(
             f"Expected a fitted {expected.__name__}, or a pipeline that ends in one. "
