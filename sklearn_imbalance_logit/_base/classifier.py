@@ -9,6 +9,7 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from .._data.pieces import is_lazy
 from .._glm.newton import Control
 from .._typing import Array, Matrix
 from .._validation.features import check_queries
@@ -18,9 +19,9 @@ from .._validation.parameters import (
     check_fraction,
     check_positive,
 )
-from .._validation.partitions import is_lazy
+from .._validation.partitions import in_memory
 from .._validation.training import Training
-from .lazy import score_lazily
+from .lazy import lazy_accuracy, score_lazily
 from .progress import Progress
 from .state import SavedEstimator
 
@@ -111,6 +112,27 @@ class RareEventClassifier(ClassifierMixin, SavedEstimator, metaclass=ABCMeta):
             return score_lazily(self, "predict", X, self.classes_[:0])
         positive = self.decision_function(X) > 0
         return self.classes_[positive.astype(np.intp)]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the accuracy. With rare events, log loss tells models apart better.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix, Dask collection} of shape (n_rows, n_features)
+            The rows to score. Dask input stays on the workers.
+        y : {array-like, Dask collection} of shape (n_rows,)
+            Their labels.
+        sample_weight : {array-like, Dask collection} of shape (n_rows,), default=None
+            Their weights.
+
+        Returns
+        -------
+        float
+            The weighted share of rows for which ``predict`` gives the label.
+        """
+        if is_lazy(X):
+            return lazy_accuracy(self, X, y, sample_weight)
+        return super().score(*in_memory(X, y=y, sample_weight=sample_weight))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

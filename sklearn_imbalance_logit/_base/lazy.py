@@ -5,11 +5,41 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from sklearn.metrics import accuracy_score
 from sklearn.utils.validation import check_is_fitted
 
+from .._data.pieces import split
+from .._data.rows import add
+from .._data.tasks import delayed, reduce_pieces
 from .._extras import import_extra
 from .._typing import Array
-from .._validation.partitions import delayed, known_lengths, pieces_of, row_chunks
+from .._validation.partitions import Partitions, check_header, in_memory
+from .._validation.training import require_target
+from .._validation.weights import ALL_ZERO, read_weights
+
+
+class GatheredScoreMixin:
+    """scikit-learn's ``score``, for an estimator that reads Dask input into memory."""
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return a classifier's accuracy, or a regressor's R².
+
+        Parameters
+        ----------
+        X : array-like
+            The rows to score, laid out as in ``fit``.
+        y : array-like of shape (n_rows,)
+            Their labels or targets.
+        sample_weight : array-like of shape (n_rows,), default=None
+            Their weights.
+
+        Returns
+        -------
+        float
+            Higher is better, and 1 is best.
+        """
+        gathered = in_memory(X, y=y, sample_weight=sample_weight)
+        return super().score(*gathered)  # type: ignore[misc]
 
 
 def score_lazily(
@@ -20,14 +50,14 @@ def score_lazily(
     The model is one task of the graph, so each worker receives it once.
     """
     check_is_fitted(estimator)
-    X = row_chunks(estimator, X, reset=False)
+    check_header(estimator, X, reset=False)
     array, model = import_extra("dask.array", "dask"), delayed(copy.copy(estimator))
     score = delayed(partial(_score, method, template, arguments))
-    pieces = pieces_of(X)
-    lengths = known_lengths(X) or [np.nan] * len(pieces)
+    (pieces,) = split(X)
+    lengths: list = pieces.known_lengths or [np.nan] * len(pieces.tasks)
     results = [
         array.from_delayed(score(model, piece), (n, *template.shape[1:]), meta=template)
-        for piece, n in zip(pieces, lengths, strict=True)
+        for piece, n in zip(pieces.tasks, lengths, strict=True)
     ]
     return array.concatenate(results)
 
@@ -36,3 +66,27 @@ def _score(
     method: str, template: Array, arguments: tuple, estimator: Any, X: Any
 ) -> Array:
     return getattr(estimator, method)(X, *arguments) if X.shape[0] else template
+
+
+def lazy_accuracy(estimator: Any, X: Any, y: Any, sample_weight: Any) -> float:
+    """Return the accuracy, from one pass in which each row meets its own label."""
+    check_is_fitted(estimator)
+    require_target(estimator, y)
+    check_header(estimator, X, reset=False)
+    parts = Partitions(X, y=y, sample_weight=sample_weight)
+    models = [delayed(copy.copy(estimator))] * len(parts.features)
+    right, total = reduce_pieces(
+        _count_right, add, models, parts.features, *parts.columns.values()
+    )
+    if not total:
+        raise ValueError(ALL_ZERO if sample_weight is not None else "X has no rows.")
+    return float(right / total)
+
+
+def _count_right(estimator: Any, X: Any, y: Any, weight: Any) -> tuple[float, float]:
+    weight = read_weights(weight, X.shape[0])
+    total = X.shape[0] if weight is None else weight.sum()
+    if not total:
+        return 0.0, 0.0
+    predicted = estimator.predict(X)
+    return accuracy_score(y, predicted, normalize=False, sample_weight=weight), total

@@ -1,30 +1,33 @@
 """The Sample Minimax Predictor by its definition, around any classifier."""
 
 import copy
-import sys
 from typing import Any, Self
 
 import numpy as np
-from scipy import sparse
 from sklearn import get_config
 from sklearn.base import ClassifierMixin, MetaEstimatorMixin, clone
 from sklearn.pipeline import Pipeline
-from sklearn.utils import Tags, _safe_indexing, assert_all_finite, check_array, get_tags
+from sklearn.utils import Tags, assert_all_finite, check_array, get_tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from .._base.lazy import GatheredScoreMixin
 from .._base.progress import Progress
 from .._base.state import SavedEstimator, atomic, public
 from .._typing import Array
 from .._validation.labels import read_labels
 from .._validation.parameters import check_execution
+from .._validation.partitions import in_memory
 from .._validation.training import require_target
 from .._validation.weights import check_weights
+from .joining import append_row, take_row
 
 
 @public
-class SampleMinimaxMetaClassifier(MetaEstimatorMixin, ClassifierMixin, SavedEstimator):
+class SampleMinimaxMetaClassifier(
+    GatheredScoreMixin, MetaEstimatorMixin, ClassifierMixin, SavedEstimator
+):
     """The Sample Minimax Predictor around any probabilistic classifier or pipeline.
 
     For each row to be scored and each class, the estimator is refitted with that row
@@ -101,6 +104,7 @@ class SampleMinimaxMetaClassifier(MetaEstimatorMixin, ClassifierMixin, SavedEsti
                 f"Got {self.estimator!r}."
             )
         require_target(self, y)
+        X, y, sample_weight = in_memory(X, y=y, sample_weight=sample_weight)
         X = self._read(X, reset=True)
         y = read_labels(y, X.shape[0])
         assert_all_finite(y, input_name="y")
@@ -130,10 +134,10 @@ class SampleMinimaxMetaClassifier(MetaEstimatorMixin, ClassifierMixin, SavedEsti
         """Return, for each row and class, that refit's probability of that class."""
         check_is_fitted(self)
         check_execution(self.n_jobs, self.verbose)
-        X = self._read(X, reset=False)
+        X = self._read(*in_memory(X), reset=False)
         n_rows, refit = X.shape[0], delayed(_refit)
         results = Parallel(self.n_jobs, return_as="generator")(
-            refit(self.estimator_, *self._training_, _safe_indexing(X, [i]))
+            refit(self.estimator_, *self._training_, take_row(X, i))
             for i in range(n_rows)
         )
         progress = Progress(f"{type(self).__name__} scoring", self.verbose)
@@ -218,27 +222,13 @@ def _fit_clone(estimator: Any, X: Any, y: Array, weight: Array | None) -> Any:
     return clone(estimator).fit(X, y, **{f"{name}sample_weight": weight})
 
 
-def _append(X: Any, row: Any) -> Any:
-    if not hasattr(X, "columns"):
-        if sparse.issparse(X):
-            return sparse.vstack([X, sparse.csr_array(row)], format="csr")
-        return np.concatenate([X, row.toarray() if sparse.issparse(row) else row])
-    library = sys.modules[type(X).__module__.partition(".")[0]]
-    if hasattr(X, "iloc"):
-        row = library.DataFrame(row, columns=X.columns)
-        return library.concat([X, row], ignore_index=True)
-    return library.concat(
-        [X, library.DataFrame(row, X.columns)], how="vertical_relaxed"
-    )
-
-
 def _refit(estimator: Any, X: Any, y: Array, weight: Array | None, row: Any) -> Array:
     weight = None if weight is None else np.append(weight, 1)
     scores = np.empty(len(estimator.classes_))
     for k, label in enumerate(estimator.classes_):
         # An estimator may overwrite what it is given, so each gets rows of its own.
-        enlarged = _append(X, row)
-        added = _safe_indexing(enlarged, [len(y)])
+        enlarged = append_row(X, row)
+        added = copy.deepcopy(take_row(enlarged, len(y)))
         refit = _fit_clone(estimator, enlarged, np.append(y, label), weight)
         scores[k] = refit.predict_proba(added)[0, k]
     return scores

@@ -11,6 +11,7 @@ from .._base.classifier import RareEventClassifier
 from .._base.lazy import score_lazily
 from .._base.state import atomic, public
 from .._data.dataset import Dataset
+from .._data.pieces import is_lazy
 from .._glm.losses import LimitLoss
 from .._linalg.factor import MAX_MATRIX_WIDTH
 from .._linalg.matrices import linear_scores
@@ -19,7 +20,6 @@ from .._validation.features import check_queries, name_features, row_batches
 from .._validation.labels import position_of
 from .._validation.limits import check_size
 from .._validation.parameters import check_choice, check_fraction, check_positive
-from .._validation.partitions import is_lazy
 from .._validation.training import Training, open_training
 from .divergence import Divergence, diverging_terms
 from .inference import KINDS, Inference, infer
@@ -55,7 +55,8 @@ class OwenLimitLogisticRegression(RareEventClassifier):
     prevalence : float, default=None
         The rare class's rate in the population, if the sample's differs from it.
     rare_label : label, default=None
-        The rare class. By default, the class of smaller total weight.
+        The rare class. By default, the class of smaller total weight. With
+        ``prevalence`` on a nearly even sample, see :ref:`which_class`.
     weight_type : {"auto", "frequency", "sampling"}, default="auto"
         Whether weights count repeated rows or undo unequal sampling. ``"auto"`` reads
         whole numbers as counts.

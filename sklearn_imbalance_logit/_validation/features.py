@@ -8,39 +8,61 @@ from scipy import sparse
 from sklearn import get_config
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._typing import Matrix
+from .._typing import Array, Matrix
+from .dtypes import numeric_values
 from .limits import check_width
+
+# Up to this many values, a mask is quicker than a sum. Beyond, it would cost memory.
+_SMALL = 2**18
 
 
 def check_training(estimator: Any, X: Any) -> Matrix:
     """Validate the layout of rows to be fitted. Their values are checked in blocks."""
-    if _is_plain(X):
+    values = numeric_values(X)
+    if not _is_plain(values):
+        values = validate_data(
+            estimator, X, accept_sparse="csr", ensure_all_finite=False
+        )
+    elif values is X:
         estimator.n_features_in_ = X.shape[1]
     else:
-        X = validate_data(estimator, X, accept_sparse="csr", ensure_all_finite=False)
-    check_width(X.shape[1])
-    return X
+        validate_data(estimator, X, skip_check_array=True)
+    check_width(values.shape[1])
+    return values
 
 
 def _is_plain(X: Any) -> bool:
     """Say whether scikit-learn's slower checks would pass the layout unchanged."""
-    return type(X) is np.ndarray and X.dtype.kind == "f" and X.ndim == 2 and X.size > 0
+    return (
+        type(X) is np.ndarray and X.dtype.kind in "biuf" and X.ndim == 2 and X.size > 0
+    )
 
 
 def check_queries(estimator: Any, X: Any) -> Matrix:
     """Validate rows to be scored, as a dense array of any numeric type, or CSR."""
+    values = numeric_values(X)
     # Anything that is not plainly right falls through to the full check and its errors.
-    if (
-        _is_plain(X)
-        and X.size <= 4096
-        and X.shape[1] == getattr(estimator, "n_features_in_", None)
-        and not hasattr(estimator, "feature_names_in_")
-        and np.isfinite(X).all()
-    ):
-        return X
+    if _is_plain(values) and _has_fitted_columns(estimator, X) and _is_finite(values):
+        return values
     check_is_fitted(estimator)
     X = validate_data(estimator, X, reset=False, accept_sparse="csr")
     return sparse.csr_array(X) if sparse.issparse(X) else X
+
+
+def _has_fitted_columns(estimator: Any, X: Any) -> bool:
+    names = getattr(estimator, "feature_names_in_", None)
+    if isinstance(X, np.ndarray):
+        return names is None and X.shape[1] == getattr(
+            estimator, "n_features_in_", None
+        )
+    return names is not None and X.columns.tolist() == names.tolist()
+
+
+def _is_finite(X: Array) -> bool:
+    if X.size <= _SMALL:
+        return bool(np.isfinite(X).all())
+    with np.errstate(all="ignore"):
+        return bool(np.isfinite(X.sum()))
 
 
 def row_batches(n_rows: int, row_bytes: float, most: int) -> Iterator[slice]:

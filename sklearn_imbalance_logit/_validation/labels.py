@@ -10,6 +10,9 @@ from sklearn.utils.multiclass import check_classification_targets
 from .._typing import Array
 from .weights import ALL_ZERO
 
+# Totals that differ only by rounding are a tie, whatever the rows' order.
+_ROUNDING = 1 + 1e-12
+
 
 @dataclass(frozen=True)
 class Tally:
@@ -84,7 +87,7 @@ def _refuse_many(classes: Array) -> None:
     )
 
 
-def choose_rare(counted: Tally, rare_label: Any) -> int:
+def choose_rare(counted: Tally, rare_label: Any, prevalence: float | None) -> int:
     """Check that there are two classes, and return the position of the rare one."""
     classes, totals = counted.classes, counted.sums[:, 1]
     if len(classes) > 2:
@@ -98,10 +101,19 @@ def choose_rare(counted: Tally, rare_label: Any) -> int:
             "The fit needs rows of 2 classes, but the data hold only one class with "
             f"positive weight: {classes[totals > 0].tolist()[0]!r}."
         )
-    if rare_label is None:
-        # Totals that differ only by rounding are a tie, whatever the rows' order.
-        return int(totals[1] <= totals[0] * (1 + 1e-12))
-    return position_of(rare_label, classes, "rare_label")
+    if rare_label is not None:
+        return position_of(rare_label, classes, "rare_label")
+    smaller, larger = np.sort(totals)
+    if prevalence is None or 2 * smaller * _ROUNDING < larger:
+        return int(totals[1] <= totals[0] * _ROUNDING)
+    # A sample this even was drawn by class, so its sizes do not tell which is rare.
+    if classes.tolist() not in ([0, 1], [-1, 1]):
+        raise ValueError(
+            f"prevalence={prevalence:g} could be the rate of either class of "
+            f"{classes.tolist()}, as neither has under a third of the sample's weight. "
+            "Set rare_label to the class that it describes."
+        )
+    return 1
 
 
 def position_of(label: Any, classes: Array, name: str) -> int:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,15 +11,18 @@ from scipy import sparse
 from sklearn.utils import assert_all_finite
 
 from .._data.blocks import Block
+from .._data.dask_rows import DaskRows
 from .._data.dataset import Dataset, describe
-from .._data.rows import LocalRows, Rows, cut
+from .._data.pieces import is_lazy
+from .._data.rows import LocalRows, Rows, add, cut
+from .._data.tasks import reduce_pieces
 from .._data.threads import block_threads
 from .._typing import Array
-from .distributed import DaskRows
+from .distributed import read_piece, tally_piece
 from .features import check_training
 from .labels import Tally, choose_rare, read_labels, tally
-from .limits import LARGEST_VALUE, SMALLEST_SPREAD, check_stored
-from .partitions import Partitions, is_lazy
+from .limits import LARGEST_VALUE, SMALLEST_SPREAD, check_stored, check_width
+from .partitions import Partitions, check_header, in_memory
 from .weights import read_weights
 
 
@@ -94,23 +98,29 @@ def open_training(
 def _read(
     estimator: Any, X: Any, y: Any, sample_weight: Any, keeps_rows: bool
 ) -> tuple[Rows, Tally, int]:
+    X, y, sample_weight = in_memory(X, y=y, sample_weight=sample_weight)
     X = check_training(estimator, X)
     if keeps_rows:
         check_stored(X.size)
     y = read_labels(y, X.shape[0])
     weight = read_weights(sample_weight, X.shape[0])
     counted = tally(y, weight)
-    rare = choose_rare(counted, estimator.rare_label)
+    rare = choose_rare(counted, estimator.rare_label, estimator.prevalence)
     return LocalRows(cut(X, y == counted.classes[rare], weight)), counted, rare
 
 
 def _read_lazy(
     estimator: Any, X: Any, y: Any, sample_weight: Any, keeps_rows: bool
 ) -> tuple[Rows, Tally, int]:
-    partitions = Partitions(estimator, X, y, sample_weight)
-    counted = partitions.tally()
-    rare = choose_rare(counted, estimator.rare_label)
-    rows = DaskRows(partitions, counted.classes[rare], counted.n_rows)
+    check_header(estimator, X, reset=True)
+    check_width(estimator.n_features_in_)
+    partitions = Partitions(X, y=y, sample_weight=sample_weight)
+    columns = partitions.columns.values()
+    counted = reduce_pieces(tally_piece, add, *columns)
+    rare = choose_rare(counted, estimator.rare_label, estimator.prevalence)
+    read = partial(read_piece, counted.classes[rare])
+    pieces = [partitions.features, *columns]
+    rows = DaskRows(read, pieces, counted.n_rows, estimator.n_features_in_)
     if not keeps_rows:
         return rows, counted, rare
     check_stored(rows.n_rows * rows.n_columns)

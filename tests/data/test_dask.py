@@ -7,22 +7,11 @@ import joblib
 import numpy as np
 import pandas as pd
 import pytest
-from distributed import Client, LocalCluster
 from numpy.testing import assert_allclose, assert_array_equal
 
 from sklearn_imbalance_logit import OwenLimitLogisticRegression as Owen
 from sklearn_imbalance_logit import SampleMinimaxClassifier as Minimax
 from tests import samples
-
-
-@pytest.fixture(scope="module")
-def client():
-    settings = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
-    with (
-        LocalCluster(n_workers=2, threads_per_worker=1, **settings) as cluster,
-        Client(cluster) as client,
-    ):
-        yield client
 
 
 def uneven(array):

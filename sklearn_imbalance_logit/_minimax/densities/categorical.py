@@ -8,6 +8,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ..._base.state import atomic, public
 from ..._typing import Array
+from ..._validation.partitions import in_memory
 from ..._validation.weights import check_weights
 from .density import Density
 
@@ -65,6 +66,7 @@ class SampleMinimaxCategorical(Density):
         self
             The fitted model.
         """
+        X, sample_weight = in_memory(X, sample_weight=sample_weight)
         symbols = self._read(X, reset=True)
         weight = check_weights(sample_weight, len(symbols))
         if weight is not None:

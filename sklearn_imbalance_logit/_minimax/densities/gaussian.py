@@ -11,8 +11,10 @@ from ..._linalg.matrices import row_dots
 from ..._linalg.rank import independent, null_vectors
 from ..._typing import Array
 from ..._validation.covariance import read_covariance
+from ..._validation.dtypes import check_numeric
 from ..._validation.features import row_batches
 from ..._validation.limits import MAX_REGRESSION_RANK, check_size
+from ..._validation.partitions import in_memory
 from ..._validation.weights import check_weights
 from .density import Density
 
@@ -71,6 +73,8 @@ class SampleMinimaxGaussian(Density):
         self
             The fitted model.
         """
+        X, sample_weight = in_memory(X, sample_weight=sample_weight)
+        check_numeric(X)
         X = validate_data(self, X, dtype=np.float64)
         check_size(X.shape[1], MAX_REGRESSION_RANK, "columns", "Use fewer columns.")
         weight = check_weights(sample_weight, len(X))
@@ -114,6 +118,7 @@ class SampleMinimaxGaussian(Density):
             In nats.
         """
         check_is_fitted(self)
+        check_numeric(X)
         X = validate_data(self, X, reset=False)
         distances, size = np.empty(len(X)), np.abs(self._escape_)
         deviation = np.sqrt(self.covariance_.diagonal())

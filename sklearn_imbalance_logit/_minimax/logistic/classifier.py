@@ -14,6 +14,7 @@ from ..._base.lazy import score_lazily
 from ..._base.progress import Progress
 from ..._base.state import atomic, public
 from ..._data.embedding import RowSpan, UsedColumns, embed
+from ..._data.pieces import is_lazy
 from ..._data.rows import LocalRows
 from ..._glm.newton import Solution, Status
 from ..._glm.penalties import ridge
@@ -25,7 +26,6 @@ from ..._typing import Array, Matrix
 from ..._validation.features import check_queries
 from ..._validation.limits import check_size
 from ..._validation.parameters import check_flag, check_positive
-from ..._validation.partitions import is_lazy
 from ..._validation.training import Training, open_training
 from .frontier import Frontier
 from .model import Model, fit_penalized, fit_prior_free, largest_row_norm
@@ -64,6 +64,7 @@ class SampleMinimaxClassifier(RareEventClassifier):
         The rare class's rate in the population, if the sample's differs from it.
     rare_label : label, default=None
         The class that ``prevalence`` speaks of. By default, that of smaller weight.
+        On a nearly even sample, see :ref:`which_class`.
     tol : float, default=1e-4
         The error allowed in each row's log-odds.
     max_iter : int, default=100

@@ -7,6 +7,7 @@ from scipy.special import ndtri
 from sklearn.base import RegressorMixin
 from sklearn.utils import Tags, check_array
 
+from ..._base.lazy import GatheredScoreMixin
 from ..._base.state import SavedEstimator, atomic, public
 from ..._data.embedding import RowSpan, UsedColumns, embed
 from ..._data.rows import LocalRows, cut
@@ -16,6 +17,7 @@ from ..._validation.features import check_queries, check_training, row_batches
 from ..._validation.labels import read_labels
 from ..._validation.limits import MAX_REGRESSION_RANK, check_size
 from ..._validation.parameters import check_flag, check_fraction, check_positive
+from ..._validation.partitions import in_memory
 from ..._validation.training import check_values, require_target
 from ..._validation.weights import check_weights
 from .least_squares import LeastSquares, Predictive, fit_least_squares
@@ -26,7 +28,7 @@ _THREADED_BLAS_RANK = 1000
 
 
 @public
-class SampleMinimaxRegressor(RegressorMixin, SavedEstimator):
+class SampleMinimaxRegressor(GatheredScoreMixin, RegressorMixin, SavedEstimator):
     """The Sample Minimax Predictor for the Gaussian linear model, plain or ridge.
 
     It predicts a normal distribution whose width grows with a row's leverage. Without
@@ -110,6 +112,7 @@ class SampleMinimaxRegressor(RegressorMixin, SavedEstimator):
         if self.noise_std is not None:
             check_positive("noise_std", self.noise_std)
         require_target(self, y)
+        X, y, sample_weight = in_memory(X, y=y, sample_weight=sample_weight)
         X = check_training(self, X)
         y = _read_targets(y, X.shape[0])
         weight = check_weights(sample_weight, len(y))
