@@ -11,7 +11,7 @@ _LONGEST_STEP = 64.0
 # On an exponential tail a Newton step leaves 1/e of the slope: go further there.
 _STILL_STEEP = 0.3
 # Armijo's condition, with its customary constant.
-_SUFFICIENT_DECREASE = 1e-4
+SUFFICIENT_DECREASE = 1e-4
 _STILL_STEEP_IN_BRACKET = 0.9
 
 
@@ -31,7 +31,7 @@ def search_line(
         point = objective.evaluate(theta, curvature and trial == 0)
         rise = point.value - start.value
         slope = point.gradient @ step if np.isfinite(rise) else np.inf
-        lower = rise <= _SUFFICIENT_DECREASE * length * first_slope
+        lower = rise <= SUFFICIENT_DECREASE * length * first_slope
         # Once values are lost in rounding, slopes still tell which way is down.
         if lower or (rise <= rounding and slope <= -0.9 * first_slope):
             best = point
