@@ -16,6 +16,7 @@ from .._validation.features import check_queries
 from .._validation.parameters import (
     check_count,
     check_execution,
+    check_flag,
     check_fraction,
     check_positive,
 )
@@ -32,6 +33,8 @@ class RareEventClassifier(ClassifierMixin, SavedEstimator, metaclass=ABCMeta):
     """A binary classifier that is defined by its log-odds."""
 
     prevalence: float | None
+    offset: str | int | None = None
+    warm_start: bool = False
     tol: float
     max_iter: int
     n_jobs: int | None
@@ -145,6 +148,7 @@ class RareEventClassifier(ClassifierMixin, SavedEstimator, metaclass=ABCMeta):
             check_fraction("prevalence", self.prevalence)
         check_positive("tol", self.tol)
         check_count("max_iter", self.max_iter)
+        check_flag("warm_start", self.warm_start)
         check_execution(self.n_jobs, self.verbose)
 
     def _prevalence_shift(self, training: Training) -> float:
@@ -153,6 +157,20 @@ class RareEventClassifier(ClassifierMixin, SavedEstimator, metaclass=ABCMeta):
             return 0.0
         majority, events = training.totals
         return float(logit(self.prevalence) - np.log(events / majority))
+
+    def _warm_theta(self, training: Training, prefix: str = "") -> Array | None:
+        """Return the last fit's intercept and slopes on the raw columns, if they suit.
+
+        They are those of the rare class's log-odds in the sample. Call this before
+        ``{prefix}coef_`` and ``{prefix}intercept_`` are replaced.
+        """
+        coef = getattr(self, f"{prefix}coef_", np.empty(0))
+        if not self.warm_start or coef.shape != (1, training.rows.n_columns):
+            return None
+        theta = np.append(getattr(self, f"{prefix}intercept_"), coef)
+        theta *= 1 if training.rare else -1
+        theta[0] -= self._prevalence_shift(training)
+        return theta
 
     def _control(self, tol: float, event_weight: float) -> Control:
         """Return the solver's settings, with ``tol`` in standard deviations."""

@@ -1,6 +1,5 @@
 """Scoring of Dask collections."""
 
-import copy
 from functools import partial
 from typing import Any
 
@@ -16,6 +15,7 @@ from .._typing import Array
 from .._validation.partitions import Partitions, check_header, in_memory
 from .._validation.training import require_target
 from .._validation.weights import ALL_ZERO, read_weights
+from .state import Snapshot
 
 
 class GatheredScoreMixin:
@@ -51,7 +51,7 @@ def score_lazily(
     """
     check_is_fitted(estimator)
     check_header(estimator, X, reset=False)
-    array, model = import_extra("dask.array", "dask"), delayed(copy.copy(estimator))
+    array, model = import_extra("dask.array", "dask"), delayed(Snapshot(estimator))
     score = delayed(partial(_score, method, template, arguments))
     (pieces,) = split(X)
     lengths: list = pieces.known_lengths or [np.nan] * len(pieces.tasks)
@@ -63,9 +63,9 @@ def score_lazily(
 
 
 def _score(
-    method: str, template: Array, arguments: tuple, estimator: Any, X: Any
+    method: str, template: Array, arguments: tuple, model: Snapshot, X: Any
 ) -> Array:
-    return getattr(estimator, method)(X, *arguments) if X.shape[0] else template
+    return getattr(model.estimator(), method)(X, *arguments) if X.shape[0] else template
 
 
 def lazy_accuracy(estimator: Any, X: Any, y: Any, sample_weight: Any) -> float:
@@ -74,7 +74,7 @@ def lazy_accuracy(estimator: Any, X: Any, y: Any, sample_weight: Any) -> float:
     require_target(estimator, y)
     check_header(estimator, X, reset=False)
     parts = Partitions(X, y=y, sample_weight=sample_weight)
-    models = [delayed(copy.copy(estimator))] * len(parts.features)
+    models = [delayed(Snapshot(estimator))] * len(parts.features)
     right, total = reduce_pieces(
         _count_right, add, models, parts.features, *parts.columns.values()
     )
@@ -83,10 +83,10 @@ def lazy_accuracy(estimator: Any, X: Any, y: Any, sample_weight: Any) -> float:
     return float(right / total)
 
 
-def _count_right(estimator: Any, X: Any, y: Any, weight: Any) -> tuple[float, float]:
+def _count_right(model: Snapshot, X: Any, y: Any, weight: Any) -> tuple[float, float]:
     weight = read_weights(weight, X.shape[0])
     total = X.shape[0] if weight is None else weight.sum()
     if not total:
         return 0.0, 0.0
-    predicted = estimator.predict(X)
+    predicted = model.estimator().predict(X)
     return accuracy_score(y, predicted, normalize=False, sample_weight=weight), total

@@ -71,6 +71,9 @@ class SampleMinimaxMetaClassifier(
     array([[0.5, 0.3, 0.2]])
     """
 
+    _schema = "meta"
+    _private = ("_training_",)
+
     def __init__(
         self, estimator: Any, *, n_jobs: int | None = None, verbose: int = 0
     ) -> None:
@@ -198,6 +201,12 @@ class SampleMinimaxMetaClassifier(
             In nats per row.
         """
         return float(np.log(self._own_probabilities(X).sum(axis=1)).mean())
+
+    def _export(self) -> dict[str, Any]:
+        return dict(zip(("X", "y", "weight"), self._training_, strict=True))
+
+    def _restore(self, saved: dict[str, Any]) -> None:
+        self._training_ = saved["X"], saved["y"], saved["weight"]
 
     def __sklearn_tags__(self) -> Tags:
         tags, inner = super().__sklearn_tags__(), get_tags(self.estimator)

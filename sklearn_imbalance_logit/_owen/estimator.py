@@ -1,7 +1,8 @@
 """The scikit-learn estimator of the limit."""
 
 import warnings
-from typing import Any, ClassVar, Self
+from dataclasses import asdict
+from typing import Any, Self
 
 import numpy as np
 from scipy.special import expit
@@ -104,11 +105,8 @@ class OwenLimitLogisticRegression(RareEventClassifier):
     ('limit', array([[1.1]]), array([[0.9 , 1.31]]))
     """
 
-    _records: ClassVar[dict[str, type]] = {
-        "inference": Inference,
-        "sampling": Sampling,
-        "divergence": Divergence,
-    }
+    _schema = "owen"
+    _private = ("_inference_", "_sign_", "_settings_")
 
     def __init__(
         self,
@@ -210,6 +208,22 @@ class OwenLimitLogisticRegression(RareEventClassifier):
             "majority_weight": float(training.totals[0]),
         }
         self._settings_ = {"C": self.C, "prevalence": self.prevalence}
+
+    def _export(self) -> dict[str, Any]:
+        inference = self._inference_ and asdict(self._inference_)
+        return {
+            "inference": inference,
+            "sign": self._sign_,
+            "settings": self._settings_,
+        }
+
+    def _restore(self, saved: dict[str, Any]) -> None:
+        self._sign_, self._settings_ = saved["sign"], saved["settings"]
+        self._inference_ = None
+        if fields := saved["inference"]:
+            fields["sampling"] = Sampling(**fields["sampling"])
+            fields["divergence"] = Divergence(**fields["divergence"])
+            self._inference_ = Inference(**fields)
 
     def _log_odds(self, X: Matrix) -> Array:
         return linear_scores(X, self.coef_[0], self.intercept_[0])

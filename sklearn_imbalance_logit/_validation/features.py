@@ -1,6 +1,7 @@
 """Validation of the feature matrix."""
 
 from collections.abc import Iterator
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -82,3 +83,30 @@ def name_features(estimator: Any, names: Any = None) -> list[str]:
     if isinstance(names, str) or len(names) != width:
         raise ValueError(f"feature_names must hold {width} names, one for each column.")
     return [str(name) for name in names]
+
+
+def find_offset(estimator: Any, offset: Any) -> int | None:
+    """Return the position of the column that the ``offset`` parameter names."""
+    if offset is None:
+        return None
+    width = estimator.n_features_in_
+    if isinstance(offset, str):
+        names = list(getattr(estimator, "feature_names_in_", ()))
+        if offset in names:
+            return names.index(offset)
+        advice = (
+            f"Its columns start {names[:5]}."
+            if names
+            else "X has no column names: give a position, or pass a data frame."
+        )
+        raise ValueError(f"offset={offset!r} is not a column of X. {advice}")
+    if not isinstance(offset, Integral) or isinstance(offset, bool):
+        raise ValueError(
+            "The 'offset' parameter must be None, or the name or position of one "
+            f"column of X. Got {offset!r}."
+        )
+    if not -width <= int(offset) < width:
+        raise ValueError(
+            f"offset={offset} is out of range for the {width} columns of X."
+        )
+    return int(offset) % width

@@ -87,8 +87,11 @@ def _refuse_many(classes: Array) -> None:
     )
 
 
-def choose_rare(counted: Tally, rare_label: Any, prevalence: float | None) -> int:
-    """Check that there are two classes, and return the position of the rare one."""
+def choose_rare(counted: Tally, rare_label: Any, setting: str | None) -> int:
+    """Check that there are two classes, and return the position of the rare one.
+
+    ``setting`` is any parameter that would be misread if that were a wrong guess.
+    """
     classes, totals = counted.classes, counted.sums[:, 1]
     if len(classes) > 2:
         _refuse_many(classes)
@@ -104,12 +107,12 @@ def choose_rare(counted: Tally, rare_label: Any, prevalence: float | None) -> in
     if rare_label is not None:
         return position_of(rare_label, classes, "rare_label")
     smaller, larger = np.sort(totals)
-    if prevalence is None or 2 * smaller * _ROUNDING < larger:
+    if setting is None or 2 * smaller * _ROUNDING < larger:
         return int(totals[1] <= totals[0] * _ROUNDING)
     # A sample this even was drawn by class, so its sizes do not tell which is rare.
     if classes.tolist() not in ([0, 1], [-1, 1]):
         raise ValueError(
-            f"prevalence={prevalence:g} could be the rate of either class of "
+            f"{setting} could speak of either class of "
             f"{classes.tolist()}, as neither has under a third of the sample's weight. "
             "Set rare_label to the class that it describes."
         )

@@ -19,7 +19,7 @@ from .._data.tasks import reduce_pieces
 from .._data.threads import block_threads
 from .._typing import Array
 from .distributed import read_piece, tally_piece
-from .features import check_training
+from .features import check_training, find_offset
 from .labels import Tally, choose_rare, read_labels, tally
 from .limits import LARGEST_VALUE, SMALLEST_SPREAD, check_stored, check_width
 from .partitions import Partitions, check_header, in_memory
@@ -28,7 +28,10 @@ from .weights import read_weights
 
 @dataclass(frozen=True)
 class Training:
-    """Checked training data. Per-class arrays list the majority, then the events."""
+    """Checked training data. Per-class arrays list the majority, then the events.
+
+    ``offset`` is that column's place in ``theta``, which starts with the intercept.
+    """
 
     rows: Rows
     classes: Array
@@ -81,6 +84,7 @@ def open_training(
         read = _read_lazy if is_lazy(X) else _read
         rows, counted, rare = read(estimator, X, y, sample_weight, keeps_rows)
         rows.threads = threads
+        offset = find_offset(estimator, estimator.offset)
         name = type(estimator).__name__
         rows.reduce(lambda block: check_values(block, name))
         counts, totals, squares = counted.sums[[1 - rare, rare]].T
@@ -92,6 +96,7 @@ def open_training(
             totals,
             squares,
             counted.whole_weights,
+            None if offset is None else offset + 1,
         )
 
 
@@ -105,7 +110,7 @@ def _read(
     y = read_labels(y, X.shape[0])
     weight = read_weights(sample_weight, X.shape[0])
     counted = tally(y, weight)
-    rare = choose_rare(counted, estimator.rare_label, estimator.prevalence)
+    rare = choose_rare(counted, estimator.rare_label, _event_setting(estimator))
     return LocalRows(cut(X, y == counted.classes[rare], weight)), counted, rare
 
 
@@ -117,7 +122,7 @@ def _read_lazy(
     partitions = Partitions(X, y=y, sample_weight=sample_weight)
     columns = partitions.columns.values()
     counted = reduce_pieces(tally_piece, add, *columns)
-    rare = choose_rare(counted, estimator.rare_label, estimator.prevalence)
+    rare = choose_rare(counted, estimator.rare_label, _event_setting(estimator))
     read = partial(read_piece, counted.classes[rare])
     pieces = [partitions.features, *columns]
     rows = DaskRows(read, pieces, counted.n_rows, estimator.n_features_in_)
@@ -125,6 +130,14 @@ def _read_lazy(
         return rows, counted, rare
     check_stored(rows.n_rows * rows.n_columns)
     return LocalRows(rows.reduce(lambda block: [block])), counted, rare
+
+
+def _event_setting(estimator: Any) -> str | None:
+    """Spell out a setting whose meaning depends on which class is the rare one."""
+    for name in ("prevalence", "offset"):
+        if (value := getattr(estimator, name)) is not None:
+            return f"{name}={value}"
+    return None
 
 
 def check_values(block: Block, estimator_name: str) -> int:

@@ -25,6 +25,18 @@ _METHODS = (
 )
 
 
+class Subclass(package.SampleMinimaxClassifier):
+    """It keeps attributes of its own, some of them private."""
+
+    def fit(self, X, y):
+        self.mean_ = X.mean(axis=0)
+        self._table = sparse.csc_array([[0.0, 1.0, 3.0], [0.0, 2.0, 0.0]])
+        self._notes = {"record": "own", "pair": (1, 2)}, "text"
+        super().fit(X, y)
+        self.late_ = True
+        return self
+
+
 def build():
     """Return each model, by name, with rows to score."""
     Owen, Minimax = package.OwenLimitLogisticRegression, package.SampleMinimaxClassifier
@@ -32,25 +44,38 @@ def build():
     X, y = samples.with_empty_level(700, 40)
     wide, few = rng.normal(size=(12, 250)), np.arange(12) < 4
     unused = sparse.csr_array(np.pad(X, [(0, 0), (0, 300)]))
+    far, names = X + np.array([1000, 0, 0]), np.where(y, "a", "b")
+    words = sparse.csr_array((wide * (wide > 1))[[*range(11), 0]])
+    weight, small = rng.lognormal(size=200) * (np.arange(200) % 7 > 0), slice(200)
     cases = {
-        "owen": (
-            Owen(prevalence=0.01),
-            X + np.array([1000, 0, 0]),
-            np.where(y, "a", "b"),
-        ),
+        "owen": (Owen(prevalence=0.01), far, names),
         "owen_separated": (Owen(), *samples.separated(40)),
-        "minimax": (Minimax(), X + np.array([1000, 0, 0]), y),
-        "minimax_prior_free": (Minimax(C=np.inf), X[:200], y[:200]),
+        "minimax": (Minimax(), far, y),
+        "minimax_prior_free": (Minimax(C=np.inf), X[small], y[small]),
+        "minimax_separated": (Minimax(C=np.inf), *samples.separated(40)),
         "minimax_wide": (Minimax(), wide, few),
         "minimax_sparse": (Minimax(), unused, y),
+        "minimax_sparse_wide": (Minimax(), words, few),
+        "minimax_theory": (Minimax(C="theory"), X[small], y[small]),
+        "minimax_weighted": (
+            Minimax(prevalence=0.01),
+            far[small],
+            names[small],
+            weight,
+        ),
+        "minimax_no_intercept": (Minimax(fit_intercept=False), X[small], y[small]),
         "regressor": (Regressor(), X[:, 1:], X[:, 0]),
         "regressor_wide": (Regressor(), wide[:, 1:40], wide[:, 0]),
+        "regressor_row_span": (Regressor(), wide[:, 1:], wide[:, 0]),
+        "regressor_sparse": (Regressor(), unused[:, 1:], X[:, 0]),
+        "regressor_redundant": (Regressor(alpha=0), far[:, [0, 2, 2]], X[:, 1]),
         "gaussian": (package.SampleMinimaxGaussian(), X, None),
+        "gaussian_singular": (package.SampleMinimaxGaussian(), X[:, [0, 1, 1]], None),
         "categorical": (package.SampleMinimaxCategorical(), np.c_[list("abca")], None),
     }
     return {
-        name: (samples.fit_quietly(model, rows, labels), rows[:12])
-        for name, (model, rows, labels) in cases.items()
+        name: (samples.fit_quietly(model, *data), data[0][:12])
+        for name, (model, *data) in cases.items()
     }
 
 

@@ -45,6 +45,9 @@ class SampleMinimaxCategorical(Density):
     array([0.7, 0.2, 0.1])
     """
 
+    _schema = "categorical"
+    _private = ("_bound_",)
+
     def __init__(self, *, categories: Any = None) -> None:
         self.categories = categories
 

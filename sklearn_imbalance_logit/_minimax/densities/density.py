@@ -18,6 +18,12 @@ class Density(DensityMixin, SavedEstimator, metaclass=ABCMeta):
 
     _bound_: float
 
+    def _export(self) -> dict[str, Any]:
+        return {"risk_bound": self._bound_}
+
+    def _restore(self, saved: dict[str, Any]) -> None:
+        self._bound_ = saved["risk_bound"]
+
     @abstractmethod
     def score_samples(self, X: Any) -> Array:
         """Return the log-density of each row."""

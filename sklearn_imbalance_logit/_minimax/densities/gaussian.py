@@ -52,6 +52,9 @@ class SampleMinimaxGaussian(Density):
     (array([2.]), array([[1.5625]]))
     """
 
+    _schema = "gaussian"
+    _private = ("_bound_", "_whitener_", "_null_directions_", "_peak_")
+
     def __init__(self, *, covariance: Any = None) -> None:
         self.covariance = covariance
 
@@ -94,13 +97,21 @@ class SampleMinimaxGaussian(Density):
         self._bound_ = self._whitener_.shape[1] * float(np.log1p(1 / total))
         return self
 
+    def _restore(self, saved: dict[str, Any]) -> None:
+        super()._restore(saved)
+        self._factor(self.covariance_)
+
     def _factor(self, covariance: Array) -> None:
         columns = np.arange(len(covariance))
         kept = independent(covariance, columns)
         self._whitener_ = Factor(covariance, kept).whitener
-        self._escape_ = null_vectors(covariance, kept, np.setdiff1d(columns, kept))
+        self._null_directions_ = null_vectors(
+            covariance, kept, np.setdiff1d(columns, kept)
+        )
         # On a span, the other columns stretch the volume that the kept ones measure.
-        stretch = np.linalg.slogdet(self._escape_.T @ self._escape_)[1]
+        stretch = np.linalg.slogdet(self._null_directions_.T @ self._null_directions_)[
+            1
+        ]
         precision = np.log(self._whitener_[kept].diagonal()).sum()
         self._peak_ = float(precision - (len(kept) * np.log(2 * np.pi) + stretch) / 2)
 
@@ -120,7 +131,7 @@ class SampleMinimaxGaussian(Density):
         check_is_fitted(self)
         check_numeric(X)
         X = validate_data(self, X, reset=False)
-        distances, size = np.empty(len(X)), np.abs(self._escape_)
+        distances, size = np.empty(len(X)), np.abs(self._null_directions_)
         deviation = np.sqrt(self.covariance_.diagonal())
         for batch in row_batches(len(X), 32 * X.shape[1], 4096):
             centered = X[batch] - self.location_
@@ -128,7 +139,9 @@ class SampleMinimaxGaussian(Density):
             distances[batch] = row_dots(white, white)
             if size.size:
                 noise = 1e-5 * ((np.abs(centered) + deviation) @ size)
-                outside = (np.abs(centered @ self._escape_) > noise).any(axis=1)
+                outside = (np.abs(centered @ self._null_directions_) > noise).any(
+                    axis=1
+                )
                 distances[batch][outside] = np.inf
         return self._peak_ - distances / 2
 

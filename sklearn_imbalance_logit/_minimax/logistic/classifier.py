@@ -2,8 +2,7 @@
 
 import warnings
 from collections.abc import Callable
-from dataclasses import replace
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 from scipy.special import expit, log_expit
@@ -13,26 +12,19 @@ from ..._base.classifier import RareEventClassifier
 from ..._base.lazy import score_lazily
 from ..._base.progress import Progress
 from ..._base.state import atomic, public
-from ..._data.embedding import RowSpan, UsedColumns, embed
 from ..._data.pieces import is_lazy
-from ..._data.rows import LocalRows
-from ..._glm.newton import Solution, Status
-from ..._glm.penalties import ridge
-from ..._glm.refits.base_fit import BaseFit
-from ..._glm.refits.expansion import Bound, Stage
-from ..._linalg.conjugate_gradients import Diagonal
+from ..._data.threads import block_threads
+from ..._glm.newton import Status
 from ..._linalg.factor import MAX_MATRIX_WIDTH
 from ..._typing import Array, Matrix
 from ..._validation.features import check_queries
 from ..._validation.limits import check_size
 from ..._validation.parameters import check_flag, check_positive
 from ..._validation.training import Training, open_training
-from .frontier import Frontier
-from .model import Model, fit_penalized, fit_prior_free, largest_row_norm
+from .model import BASE_TOL, build_model, largest_row_norm
+from .problem import Problem, copy_rows
 from .refits import Refits
 from .scoring import score_rows
-
-_BASE_TOL = 1e-8
 
 
 @public
@@ -107,16 +99,8 @@ class SampleMinimaxClassifier(RareEventClassifier):
     array([0.5  , 0.667, 0.748, 0.508])
     """
 
-    _records: ClassVar[dict[str, type]] = {
-        "model": Model,
-        "base_fit": BaseFit,
-        "diagonal": Diagonal,
-        "bound": Bound,
-        "stage": Stage,
-        "frontier": Frontier,
-        "used_columns": UsedColumns,
-        "row_span": RowSpan,
-    }
+    _schema = "minimax"
+    _private = ("_problem_", "_model_")
 
     def __init__(
         self,
@@ -162,13 +146,15 @@ class SampleMinimaxClassifier(RareEventClassifier):
         check_positive("C", self.C, infinity=True, other="theory")
         check_flag("fit_intercept", self.fit_intercept)
         with open_training(self, X, y, sample_weight, keeps_rows=True) as training:
-            solution, theta = self._fit_model(training)
+            self._problem_ = self._pose(training)
+            control = self._control(BASE_TOL, min(training.totals.min(), 1e4))
+            self._model_, solution, theta = build_model(
+                self._problem_, training.rows.threads, control
+            )
         self.classes_ = training.classes
         self.rare_class_ = training.classes[training.rare]
-        self._sign_ = 1 if training.rare else -1
-        self._offset_ = self._prevalence_shift(training)
-        self.base_coef_ = self._sign_ * theta[None, 1:]
-        self.base_intercept_ = self._sign_ * (theta[:1] + self._offset_)
+        self.base_coef_ = self._sign * theta[None, 1:]
+        self.base_intercept_ = self._sign * (theta[:1] + self._problem_.log_odds_shift)
         self.n_iter_ = np.array([solution.n_iter])
         if solution.status is not Status.CONVERGED:
             message = (
@@ -178,40 +164,38 @@ class SampleMinimaxClassifier(RareEventClassifier):
             warnings.warn(message, ConvergenceWarning, stacklevel=3)
         return self
 
-    def _fit_model(self, training: Training) -> tuple[Solution, Array]:
-        """Store the model, and return its fit and its parameters on the raw columns."""
-        rows, embedding = training.rows, None
-        assert isinstance(rows, LocalRows)
-        theory = isinstance(self.C, str)
+    def _pose(self, training: Training) -> Problem:
+        intercept_precision = 0.0
         if isinstance(self.C, str):
-            self.C_ = 0.5 / (largest_row_norm(rows, self.fit_intercept) ** 2 or 1.0)
+            norm = largest_row_norm(training.rows, self.fit_intercept)
+            self.C_ = 0.5 / (norm**2 or 1.0)
+            intercept_precision = 1 / self.C_
         else:
             self.C_ = float(self.C)
-        if np.isfinite(self.C_):
-            embedding, embedded = embed(rows, 1 / self.C_, MAX_MATRIX_WIDTH)
-            training = replace(training, rows=embedded)
-        else:
+        if np.isinf(self.C_):
             what, advice = "columns with C=np.inf", "Give a finite C."
-            check_size(rows.n_columns, MAX_MATRIX_WIDTH, what, advice)
-        # Only a free intercept can absorb a shift of the columns.
-        data = training.describe(center=self.fit_intercept and not theory)
-        penalty = ridge(data, 1 / self.C_).precision
-        penalty[0] = 1 / self.C_ if theory else 0
-        free = np.arange(0 if self.fit_intercept else 1, len(penalty))
-        control = self._control(_BASE_TOL, min(data.totals.min(), 1e4))
-        frontier = None
-        if np.isfinite(self.C_):
-            solution, base = fit_penalized(data, penalty, free, control)
-        else:
-            solution, base, frontier = fit_prior_free(data, free, control)
-        share = float(1 / (data.totals.sum() + 1))
-        self._model_ = Model(
-            base, frontier, embedding, data.rows.coordinates.shift, share
+            check_size(training.rows.n_columns, MAX_MATRIX_WIDTH, what, advice)
+        training.describe()
+        return Problem(
+            *copy_rows(training.rows),
+            1 / self.C_,
+            intercept_precision if self.fit_intercept else np.inf,
+            penalty_share=float(1 / (training.totals.sum() + 1)),
+            log_odds_shift=self._prevalence_shift(training),
         )
-        theta = data.rows.coordinates.raw(solution.theta)
-        if embedding is not None:
-            theta = np.append(theta[0], embedding.lift(theta[1:]))
-        return solution, theta
+
+    def _export(self) -> dict[str, Any]:
+        return vars(self._problem_)
+
+    def _restore(self, saved: dict[str, Any]) -> None:
+        self._problem_ = Problem(**saved)
+        with block_threads(None) as threads:
+            self._model_ = build_model(self._problem_, threads)[0]
+
+    @property
+    def _sign(self) -> int:
+        """What turns the log-odds of an event into those of ``classes_[1]``."""
+        return 1 if self.rare_class_ == self.classes_[1] else -1
 
     def _from_refits(
         self, X: Matrix, read: Callable[[Refits], Array], *shape: int
@@ -235,7 +219,7 @@ class SampleMinimaxClassifier(RareEventClassifier):
 
     def _log_odds(self, X: Matrix) -> Array:
         odds = self._from_refits(X, lambda refits: _log_scores(refits) @ [-1.0, 1.0])
-        return self._sign_ * (odds + self._offset_)
+        return self._sign * (odds + self._problem_.log_odds_shift)
 
     def predict_proba_bounds(self, X: Any) -> Array:
         """Return each refit's probability of ``classes_[1]``.
@@ -256,8 +240,8 @@ class SampleMinimaxClassifier(RareEventClassifier):
         if is_lazy(X):
             return score_lazily(self, "predict_proba_bounds", X, np.empty((0, 2)))
         margins = self._from_refits(check_queries(self, X), lambda fit: fit.margin, 2)
-        odds = margins * [-1, 1] + self._offset_
-        return expit(self._sign_ * odds[:, :: self._sign_])
+        odds = margins * [-1, 1] + self._problem_.log_odds_shift
+        return expit(self._sign * odds[:, :: self._sign])
 
     def excess_risk_bound(self, X: Any) -> float:
         """Estimate the bound on the excess log loss over the best penalised model.

@@ -1,5 +1,6 @@
 """Fit all that the logistic Sample Minimax Predictor needs in order to score."""
 
+from concurrent.futures import Executor
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,9 +8,9 @@ from scipy import sparse
 
 from ..._data.basis import balanced_gram, resolved_columns
 from ..._data.blocks import Block
-from ..._data.dataset import Dataset
-from ..._data.embedding import Embedding
-from ..._data.rows import LocalRows, Rows
+from ..._data.dataset import Dataset, class_totals, describe
+from ..._data.embedding import Embedding, embed
+from ..._data.rows import LocalRows, Rows, cut
 from ..._glm.losses import LogisticLoss
 from ..._glm.newton import Control, Solution
 from ..._glm.objective import Objective
@@ -17,11 +18,14 @@ from ..._glm.penalties import Ridge, weak_prior
 from ..._glm.refits.base_fit import BaseFit, prepare, signed_rows
 from ..._glm.separation import find_separation
 from ..._glm.start import solve
+from ..._linalg.factor import MAX_MATRIX_WIDTH
 from ..._linalg.matrices import dense, scale_rows, shifted, squared, with_ones
 from ..._linalg.rank import null_vectors
 from ..._typing import Array, Matrix
 from .frontier import Frontier, build_frontier
+from .problem import Problem
 
+BASE_TOL = 1e-8
 # Scoring has reached its limit long before a row is this large, so it is scaled down.
 _LARGEST_ENTRY = 1e120
 
@@ -53,6 +57,37 @@ class Model:
         if self.embedding is not None:
             X = dense(self.embedding.apply(X))
         return with_ones(shifted(X, self.shift))
+
+
+def build_model(
+    problem: Problem, threads: Executor | None, control: Control | None = None
+) -> tuple[Model, Solution, Array]:
+    """Return the model, its fit, and that fit's parameters on the raw columns."""
+    rows, embedding = (
+        LocalRows(cut(problem.X, problem.is_event, problem.weight), threads),
+        None,
+    )
+    precision = float(problem.slope_precision)
+    if precision:
+        embedding, rows = embed(rows, precision, MAX_MATRIX_WIDTH)
+    # Only a free intercept can absorb a shift of the columns.
+    center = problem.intercept_precision == 0
+    data = describe(rows, *rows.reduce(class_totals), center=center)
+    penalty = np.full(rows.n_columns + 1, precision)
+    penalty[0] = np.nan_to_num(problem.intercept_precision, posinf=0)
+    free = np.arange(np.isinf(problem.intercept_precision), len(penalty), dtype=int)
+    control = control or Control(BASE_TOL, 100, np.sqrt(min(data.totals.min(), 1e4)))
+    frontier = None
+    if precision:
+        solution, base = fit_penalized(data, penalty, free, control)
+    else:
+        solution, base, frontier = fit_prior_free(data, free, control)
+    coordinates = data.rows.coordinates
+    theta = coordinates.raw(solution.theta)
+    if embedding is not None:
+        theta = np.append(theta[0], embedding.lift(theta[1:]))
+    model = Model(base, frontier, embedding, coordinates.shift, problem.penalty_share)
+    return model, solution, theta
 
 
 def largest_row_norm(rows: Rows, intercept: bool) -> float:

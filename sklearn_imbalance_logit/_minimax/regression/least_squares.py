@@ -38,7 +38,7 @@ class LeastSquares:
     ----------
     level : the fitted value at the centre.
     inverse : of the slopes' penalised Gram matrix, without its redundant columns.
-    escape : its columns span the directions in which nothing holds the slopes.
+    null_directions : its columns span the directions in which nothing holds the slopes.
     base_leverage : the intercept's part of every leverage.
     share : ``alpha / (n + 1)``.
     """
@@ -48,7 +48,7 @@ class LeastSquares:
     level: float
     slopes: Array
     inverse: Array
-    escape: Array
+    null_directions: Array
     base_leverage: float
     share: float
 
@@ -67,9 +67,9 @@ class LeastSquares:
         pull = self.share * (influence @ self.slopes)
         fitted = X @ self.slopes + (self.level - self.center @ self.slopes)
         inflation = (1 + leverage) / np.sqrt(stiffness)
-        if self.escape.size:
-            drift = X @ self.escape - self.center @ self.escape
-            size = np.abs(self.escape)
+        if self.null_directions.size:
+            drift = X @ self.null_directions - self.center @ self.null_directions
+            size = np.abs(self.null_directions)
             noise = 1e-7 * (abs(X) @ size + np.abs(self.center) @ size)
             inflation[(np.abs(drift) > noise).any(axis=1)] = np.inf
         penalty = self.share * (self.slopes @ self.slopes) - pull**2 / stiffness
@@ -93,25 +93,27 @@ def fit_least_squares(
     constant = matrix.diagonal() <= 1e-13 * squares
     matrix[constant] = matrix[:, constant] = 0
     matrix.flat[:: len(matrix) + 1] += alpha
-    inverse, escape = _invert(matrix)
+    inverse, null_directions = _invert(matrix)
 
     ends = np.cumsum([len(block) for block in rows.blocks])[:-1]
     targets = zip(rows.blocks, np.split(weight * (y - level), ends), strict=True)
     paired = [block.reweighted(target) for block, target in targets]
     moments = LocalRows(paired, rows.threads).read_in(rows.coordinates).reduce(_moments)
     slopes = inverse @ (moments[1:] - moments[0] * center)
-    if escape.size:
+    if null_directions.size:
         # Of all the exact fits, the shortest is the one that a vanishing ridge picks.
-        slopes -= escape @ np.linalg.lstsq(escape, slopes, rcond=None)[0]
+        slopes -= (
+            null_directions @ np.linalg.lstsq(null_directions, slopes, rcond=None)[0]
+        )
 
     theta = np.append(level - center @ slopes, slopes)
     residuals = y - np.concatenate(rows.reduce(lambda block: [block.scores(theta)]))
     # This is 2 tr(S) - tr(S @ S), with S the matrix that maps targets to fitted values.
-    rank = intercept + len(slopes) - escape.shape[1]
+    rank = intercept + len(slopes) - null_directions.shape[1]
     taken = rank - alpha**2 * np.vdot(inverse, inverse)
     share = alpha / (total + 1)
     fit = LeastSquares(
-        shift, center, level, slopes, inverse, escape, intercept / total, share
+        shift, center, level, slopes, inverse, null_directions, intercept / total, share
     )
     return fit, residuals, taken
 
@@ -131,8 +133,10 @@ def _invert(matrix: Array) -> tuple[Array, Array]:
     """Return the inverse on independent columns, and a basis of the null space."""
     columns = np.arange(len(matrix))
     factor = Factor(matrix, columns)
-    escape = np.empty((len(matrix), 0))
+    null_directions = np.empty((len(matrix), 0))
     if factor.singular:
         factor = Factor(matrix, independent(matrix, columns))
-        escape = null_vectors(matrix, factor.free, np.setdiff1d(columns, factor.free))
-    return factor.inverse(), escape
+        null_directions = null_vectors(
+            matrix, factor.free, np.setdiff1d(columns, factor.free)
+        )
+    return factor.inverse(), null_directions

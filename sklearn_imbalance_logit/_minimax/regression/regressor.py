@@ -1,6 +1,6 @@
 """The Gaussian linear Sample Minimax Predictor, as a scikit-learn regressor."""
 
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 from scipy.special import ndtri
@@ -71,11 +71,8 @@ class SampleMinimaxRegressor(GatheredScoreMixin, RegressorMixin, SavedEstimator)
     (array([ 4., 14.]), array([1.25, 6.25]))
     """
 
-    _records: ClassVar[dict[str, type]] = {
-        "least_squares": LeastSquares,
-        "used_columns": UsedColumns,
-        "row_span": RowSpan,
-    }
+    _schema = "regressor"
+    _private = ("_fit_", "_embedding_")
 
     def __init__(
         self,
@@ -141,6 +138,17 @@ class SampleMinimaxRegressor(GatheredScoreMixin, RegressorMixin, SavedEstimator)
         self.base_coef_ = embedding.lift(fit.slopes) if embedding else fit.slopes.copy()
         self.base_intercept_ = float(fit.intercept)
         return residuals, taken
+
+    def _export(self) -> dict[str, Any]:
+        embedding = self._embedding_
+        return vars(self._fit_) | {"embedding": embedding and vars(embedding)}
+
+    def _restore(self, saved: dict[str, Any]) -> None:
+        fields = saved.pop("embedding")
+        self._embedding_ = fields and (UsedColumns if "used" in fields else RowSpan)(
+            **fields
+        )
+        self._fit_ = LeastSquares(**saved)
 
     def _predictive(self, X: Any) -> Predictive:
         X = check_queries(self, X)

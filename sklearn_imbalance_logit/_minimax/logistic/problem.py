@@ -1,0 +1,57 @@
+"""What defines a fitted logistic Sample Minimax Predictor, and is saved of it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from ..._data.blocks import Block
+from ..._data.rows import Rows
+from ..._linalg.matrices import stack
+from ..._typing import Array, Matrix
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Training rows, a penalty, and how a row to be scored joins them.
+
+    A fit minimises the weighted log loss plus ``sum(precision * theta**2) / 2``. An
+    infinite precision holds its coefficient at zero.
+
+    Attributes
+    ----------
+    X, is_event, weight : the rows of positive weight. None is a weight of 1 each.
+    slope_precision : one for all the columns, or one for each.
+    offset : the column whose slope is held at 1.
+    start : the intercept and slopes from which the fit is sought.
+    added_weight : the weight at which a row to be scored is added.
+    penalty_share : the part of a refit's penalty that counts against its label.
+    log_odds_shift : what is added to the rule's log-odds of an event.
+    """
+
+    X: Matrix
+    is_event: Array
+    weight: Array | None
+    slope_precision: Array | float
+    intercept_precision: float
+    offset: int | None = None
+    start: Array | None = None
+    added_weight: float = 1.0
+    penalty_share: float = 0.0
+    log_odds_shift: float = 0.0
+
+
+def copy_rows(rows: Rows) -> tuple[Matrix, Array, Array | None]:
+    """Return a copy of the rows of positive weight, their labels and their weights."""
+    blocks = rows.reduce(_present)
+    weight = np.concatenate([block.weights for block in blocks])
+    X = stack([block.raw for block in blocks])
+    return (
+        X if sparse.issparse(X) else np.ascontiguousarray(X),
+        np.concatenate([block.is_event for block in blocks]),
+        None if (weight == 1).all() else weight,
+    )
+
+
+def _present(block: Block) -> list[Block]:
+    return [block.take(np.flatnonzero(block.weights)) if block.absent.size else block]
