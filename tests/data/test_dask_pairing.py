@@ -87,9 +87,8 @@ def assert_fits_as_in_memory(Classifier, arguments):
 
 
 @pytest.fixture(autouse=True)
-def _threads():
-    """Keep to the local scheduler, even while the cluster is up."""
-    with dask.config.set({"scheduler": "threads", "dataframe.shuffle.method": "disk"}):
+def _shuffle_on_disk():
+    with dask.config.set({"dataframe.shuffle.method": "disk"}):
         yield
 
 
@@ -150,14 +149,6 @@ def test_the_process_scheduler():
     ):
         X, y, weight = columns(merged(lazily()))
         assert_fits_as_in_memory(Owen, (X.values, y, weight))
-
-
-@pytest.mark.parametrize("form", ["frames", "array and series"])
-@pytest.mark.parametrize("method", ["p2p", "tasks", "disk"])
-def test_a_cluster(client, method, form):
-    with dask.config.set({"scheduler": client, "dataframe.shuffle.method": method}):
-        assert_fits_as_in_memory(Owen, FORMS[form](*columns(merged(lazily()))))
-        assert_paired(*FORMS[form](*columns(lazily().set_index("shop"))))
 
 
 def test_an_order_that_changes_on_every_pass(Classifier):
@@ -236,3 +227,12 @@ def test_score_takes_a_piece_of_no_weight_and_refuses_all():
     assert model.score(lazily(X), lazily(y), weight) == pytest.approx(expected)
     with pytest.raises(ValueError, match="weight is zero"):
         model.score(lazily(X), y, 0 * weight)
+
+
+# Last, since the cluster stays up until the module ends.
+@pytest.mark.parametrize("form", ["frames", "array and series"])
+@pytest.mark.parametrize("method", ["p2p", "tasks", "disk"])
+def test_a_cluster(client, method, form):
+    with dask.config.set({"dataframe.shuffle.method": method}):
+        assert_fits_as_in_memory(Owen, FORMS[form](*columns(merged(lazily()))))
+        assert_paired(*FORMS[form](*columns(lazily().set_index("shop"))))
