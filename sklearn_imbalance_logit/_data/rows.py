@@ -115,9 +115,13 @@ class Rows(ABC):
 
     def mapped(self, directions: Matrix) -> "Rows":
         """Return the rows' scores along some directions, as the columns of new rows."""
-        transform = functools.partial(_project, directions, self.coordinates)
-        rows = self._transformed(transform)
-        rows.n_columns = directions.shape[1]
+        project = functools.partial(_project, directions)
+        return self.with_columns(project, directions.shape[1])
+
+    def with_columns(self, columns: Callable[[Matrix], Matrix], width: int) -> "Rows":
+        """Return the same rows with ``width`` new columns, made from their present."""
+        rows = self._transformed(functools.partial(_recast, columns, self.coordinates))
+        rows.n_columns = width
         return rows.read_in(RAW)
 
     def subset(self, choose: Callable[[Block], Array]) -> Self:
@@ -142,10 +146,16 @@ def _take(
     return block.take(choose(block.opened(coordinates)))
 
 
-def _project(directions: Matrix, coordinates: Coordinates, block: Block) -> Block:
-    scores = with_ones(block.opened(coordinates).X) @ directions
-    scores = sparse.csr_array(scores) if sparse.issparse(scores) else scores
-    return Block(scores, block.is_event, block.weight, block.groups)
+def _recast(
+    columns: Callable[[Matrix], Matrix], coordinates: Coordinates, block: Block
+) -> Block:
+    X = columns(block.opened(coordinates).X)
+    return Block(X, block.is_event, block.weight, block.groups)
+
+
+def _project(directions: Matrix, X: Matrix) -> Matrix:
+    scores = with_ones(X) @ directions
+    return sparse.csr_array(scores) if sparse.issparse(scores) else scores
 
 
 class LocalRows(Rows):

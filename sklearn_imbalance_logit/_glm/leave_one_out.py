@@ -11,67 +11,169 @@ from functools import partial
 import numpy as np
 
 from .._data.blocks import Block
-from .._linalg.factor import Factor
-from .._linalg.matrices import squared
+from .._linalg.factor import MAX_MATRIX_WIDTH, Factor
 from .._linalg.precision import EPS, HALF_PRECISION
 from .._typing import Array
+from .cavity import Cavity, GroupCavity, propagate
+from .groups import TABLE_VALUES, Folds, GroupSteps, find_folds, group_steps
 from .leverage import score_variances
-from .losses import softplus
+from .losses import LogisticLoss
 from .newton import Solution
 from .objective import Objective
+from .reduction import Reduction, row_span, select, used_columns
 
 # A probability counts as at least EPS, as in scikit-learn's log loss. Otherwise one
 # row with a value of 999999 would outweigh all the others.
-_LARGEST_LOSS = -np.log(EPS)
+LARGEST_SCORE = -np.log(EPS)
+# Past this many mostly-zero columns, a factor costs more than the whole fit.
+_SPARSE_FACTOR_WIDTH = 500
+# A factor is no larger than dense data, but past this width it takes minutes.
+_DENSE_FACTOR_WIDTH = 2 * MAX_MATRIX_WIDTH
+
+
+@dataclass(frozen=True)
+class RowSteps:
+    """Exact variances, from ``inv(H) = whitener @ whitener.T``."""
+
+    whitener: Array
+
+    def leave(
+        self, block: Block, residual: Array, curvature: Array
+    ) -> tuple[Array, Array]:
+        """Return the change in each row's score, and its variance."""
+        variances = score_variances(block, self.whitener)
+        # A row of leverage 1 alone fixes some direction, and is unknown without it.
+        variances /= np.maximum(1 - curvature * variances, HALF_PRECISION)
+        return residual * variances, variances
+
+
+Method = RowSteps | GroupSteps | Cavity | GroupCavity
+
+
+@dataclass(frozen=True)
+class Quadratic:
+    """The loss's expansion about ``origin``, where its Hessian was taken, at ``theta``.
+
+    A leverage near 1 magnifies any mismatch between a row's curvature and the Hessian.
+    With ``copies``, a weight counts repeated rows, of which only one is left out.
+    """
+
+    theta: Array
+    origin: Array
+    copies: bool
+
+    def terms(self, block: Block) -> tuple[Array, Array, Array]:
+        """Return each row's score, and the residual and curvature that go with it."""
+        if self.copies and block.weight is not None:
+            block = block.reweighted(np.minimum(block.weight, 1))
+        scores, earlier = block.scores(self.theta), block.scores(self.origin)
+        change = scores - earlier
+        _, residual, curvature = LogisticLoss().terms(block, earlier)
+        return scores, residual + curvature * change, curvature
+
+    def derivatives(self, block: Block) -> tuple[Array, Array]:
+        return self.terms(block)[1:]
 
 
 @dataclass(frozen=True)
 class LeftOut:
-    """What a logistic fit would say of each training row, had it not seen that row."""
+    """What a logistic fit would say of each training row, had it not seen that row.
 
-    theta: Array
-    whitener: Array
-    frequency: bool
+    If rows have groups, a row's whole group is left out. Given ``coordinates``, the
+    ``method`` reads only those.
+    """
+
+    fit: Quadratic
+    method: Method
+    coordinates: Array | None = None
 
     def scores(self, block: Block) -> tuple[Array, Array]:
         """Return each row's score and its variance, under the fit without the row."""
-        scores = block.scores(self.theta)
-        signed = scores.copy()
-        signed[block.events] *= -1
-        _, residual, curvature = softplus(signed)
-        residual[block.events] *= -1
-        share = np.minimum(block.weights, 1) if self.frequency else block.weights
-        if self.whitener.ndim == 2:
-            variances = score_variances(block, self.whitener)
-        else:
-            variances = squared(block.X) @ self.whitener[1:] ** 2
-            variances = np.minimum(variances, 0.9 / (share * curvature + EPS))
-        variances /= np.maximum(1 - share * curvature * variances, HALF_PRECISION)
-        return scores + share * residual * variances, variances
+        scores, residual, curvature = self.fit.terms(block)
+        if self.coordinates is not None:
+            block = Block(select(self.coordinates, block.X), groups=block.groups)
+        change, variances = self.method.leave(block, residual, curvature)
+        return scores + change, variances
 
 
 def left_out(objective: Objective, solution: Solution, frequency: bool) -> LeftOut:
     """Leave out one copy of a row with a frequency weight, or else the whole row."""
+    theta, origin = solution.theta, solution.point.theta
     curvature = solution.point.curvature
-    assert curvature is not None
     if isinstance(curvature, Factor):
-        return LeftOut(solution.theta, curvature.whitener, frequency)
-    return LeftOut(solution.theta, curvature.preconditioner.scale, frequency)
+        folds = folds_of(objective, exact=True)
+        fit = Quadratic(theta, origin, frequency and folds is None)
+        return LeftOut(fit, choose_method(objective, fit, curvature.whitener, folds))
+    held = theta.copy()
+    held[objective.free] = 0
+    used = used_columns(objective, held, frequency)
+    whitener = _span_whitener(used, origin) if affords_factor(used) else None
+    folds = folds_of(used.objective, exact=whitener is not None)
+    fit = Quadratic(theta, origin, frequency and folds is None)
+    smaller = Quadratic(used.lower(theta), used.lower(origin), fit.copies)
+    method = choose_method(used.objective, smaller, whitener, folds)
+    return LeftOut(fit, method, used.coordinates)
+
+
+def affords_factor(used: Reduction) -> bool:
+    """Say whether the variances are to be exact, and not from belief propagation."""
+    width = len(used.coordinates) - 1
+    rank = min(used.n_rows, width)
+    if used.mostly_zero:
+        return rank**2 * width <= _SPARSE_FACTOR_WIDTH**3
+    return rank <= _DENSE_FACTOR_WIDTH
+
+
+def _span_whitener(used: Reduction, theta: Array) -> Array | None:
+    """Return a whitener on the used columns, which is exact for the training rows."""
+    spanned = row_span(used)
+    if spanned.objective.rows.n_columns > _DENSE_FACTOR_WIDTH:
+        return None
+    whitener = factor_at(spanned.objective, spanned.lower(theta)).whitener
+    return whitener if spanned.span is None else spanned.span @ whitener
+
+
+def factor_at(objective: Objective, theta: Array) -> Factor:
+    """Factor the penalised Hessian, even of an objective that is matrix-free."""
+    hessian = objective.rows.reduce(partial(_hessian, theta))
+    return Factor(hessian + objective.penalty.terms(theta, hessian)[2], objective.free)
+
+
+def _hessian(theta: Array, block: Block) -> Array:
+    return block.gram(LogisticLoss().terms(block, block.scores(theta)).curvature)
+
+
+def folds_of(objective: Objective, *, exact: bool) -> Folds | None:
+    """Return the sets of rows that are left out together, if rows have groups."""
+    width = objective.rows.n_columns + 1 if exact else 1
+    return find_folds(objective.rows, TABLE_VALUES // width)
+
+
+def choose_method(
+    objective: Objective, fit: Quadratic, whitener: Array | None, folds: Folds | None
+) -> Method:
+    """Prepare to leave out rows or ``folds``, exactly if there is a ``whitener``."""
+    if whitener is None:
+        return propagate(objective, fit.origin, fit.derivatives, folds)
+    if folds is None:
+        return RowSteps(whitener)
+    return group_steps(objective.rows, fit.derivatives, whitener, folds)
 
 
 def log_loss(block: Block, scores: Array) -> float:
     """Return a block's summed, weighted log loss at some left-out scores."""
     signed = scores.copy()
     signed[block.events] *= -1
-    np.minimum(signed, _LARGEST_LOSS, out=signed)
+    np.minimum(signed, LARGEST_SCORE, out=signed)
     return float(block.weigh(np.log1p(np.exp(signed))).sum())
 
 
 def left_out_loss(objective: Objective, solution: Solution, frequency: bool) -> float:
     """Return the summed, weighted leave-one-out log loss."""
     left = left_out(objective, solution, frequency)
-    return objective.rows.reduce(partial(_block_loss, left))
+    return objective.rows.reduce(partial(block_loss, left))
 
 
-def _block_loss(left: LeftOut, block: Block) -> float:
+def block_loss(left: LeftOut, block: Block) -> float:
+    """Return a block's part in the leave-one-out log loss."""
     return log_loss(block, left.scores(block)[0])

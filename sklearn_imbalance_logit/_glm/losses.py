@@ -84,6 +84,10 @@ class Loss(ABC):
         """Return the ``[1, x]`` that stands for all the events, if one does."""
         return None
 
+    def on(self, coordinates: Array) -> "Loss":
+        """Return the loss on some coordinates, or on columns that combine them."""
+        return self
+
     def completed(
         self, theta: Array, sums: Sums, moving: Array, free_intercept: bool
     ) -> tuple[Array, Sums]:
@@ -148,6 +152,11 @@ class LimitLoss(Loss):
 
     def pooled_events(self) -> Array:
         return self.event_sum / self.event_sum[0]
+
+    def on(self, coordinates: Array) -> "LimitLoss":
+        if coordinates.ndim == 1:
+            return LimitLoss(self.event_sum[coordinates])
+        return LimitLoss(self.event_sum @ coordinates)
 
     def completed(
         self, theta: Array, sums: Sums, moving: Array, free_intercept: bool

@@ -37,17 +37,22 @@ class Point:
 
 @dataclass(frozen=True)
 class Objective:
-    """``loss + penalty``. Coordinates outside ``free`` keep their first values."""
+    """``loss + penalty``. Coordinates outside ``free`` keep their first values.
+
+    The curvature is a ``Factor``, unless there are too many columns for one or the
+    objective is ``matrix_free``.
+    """
 
     rows: Rows
     loss: Loss
     penalty: Penalty
     free: Array
+    matrix_free: bool = False
 
     @property
     def wide(self) -> bool:
-        """Whether the Hessian is too large to form, and is used through products."""
-        return self.rows.n_columns > MAX_MATRIX_WIDTH
+        """Whether the Hessian is used through products, and never formed."""
+        return self.matrix_free or self.rows.n_columns > MAX_MATRIX_WIDTH
 
     @property
     def free_intercept(self) -> bool:
@@ -62,7 +67,7 @@ class Objective:
     def _evaluate(self, theta: Array, curvature: bool) -> Point:
         second = None
         if curvature:
-            second = _diagonal if self.wide else Block.gram
+            second = diagonal_sums if self.wide else Block.gram
         moving = self._free_part(theta)
         task = partial(_block_sums, self.loss, theta, moving, second)
         sums = self.rows.reduce(task, _merge)
@@ -161,7 +166,7 @@ def _merge(left: Sums, right: Sums) -> Sums:
     )
 
 
-def _diagonal(block: Block, curvature: Array) -> Array:
+def diagonal_sums(block: Block, curvature: Array) -> Array:
     """Return the Hessian's intercept row above its diagonal."""
     first_row = block.moments(curvature)
     diagonal = np.concatenate([first_row[:1], curvature @ squared(block.X)])

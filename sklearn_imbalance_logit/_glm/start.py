@@ -10,6 +10,7 @@ from .losses import Loss, Sums
 from .newton import Control, Solution, Status, minimize
 from .objective import Objective, Point
 from .penalties import Ridge
+from .reduction import cheapest, lifted, prefers_products, used_columns
 from .schedule import has_costly_hessian
 
 _SAMPLE_TOL = 0.05
@@ -30,9 +31,9 @@ def solve(
 
     A ``start`` is used only if it fits better than having no slopes.
     """
-    null = data.held.copy()
-    if objective.free_intercept:
-        null[0] = data.null_intercept
+    null = null_parameters(data, objective)
+    if _has_firm_ridge(objective) and (objective.wide or prefers_products(data)):
+        return _solve_reduced(data, objective, control, null, start)
     if start is not None:
         theta = data.held.copy()
         theta[objective.free] = start[objective.free]
@@ -55,6 +56,40 @@ def solve(
             return minimize(objective, point, control, curvature, may_diverge)
         point = objective.evaluate(null, True)
     return minimize(objective, point, control, may_diverge=may_diverge)
+
+
+def null_parameters(data: Dataset, objective: Objective) -> Array:
+    """Return the fit in which every free slope is zero."""
+    null = data.held.copy()
+    if objective.free_intercept:
+        null[0] = data.null_intercept
+    return null
+
+
+def _has_firm_ridge(objective: Objective) -> bool:
+    """Say whether a ridge holds each free slope on its own, so an optimum exists."""
+    penalty, free = objective.penalty, objective.free
+    if not isinstance(penalty, Ridge) or penalty.mixing is not None:
+        return False
+    return bool(penalty and penalty.precision[free[free > 0]].all())
+
+
+def _solve_reduced(
+    data: Dataset,
+    objective: Objective,
+    control: Control,
+    null: Array,
+    start: Array | None,
+) -> Solution:
+    reduction = cheapest(used_columns(objective, data.held, data.frequency))
+    smaller = reduction.objective
+    point = smaller.evaluate(reduction.lower(null), True)
+    if start is not None:
+        theta = data.held.copy()
+        theta[objective.free] = start[objective.free]
+        warm = smaller.evaluate(reduction.lower(theta), True)
+        point = warm if warm.value <= point.value else point
+    return lifted(reduction, objective, minimize(smaller, point, control))
 
 
 def _null_value(data: Dataset, objective: Objective, theta: Array) -> float:

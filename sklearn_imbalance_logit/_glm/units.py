@@ -1,44 +1,108 @@
-"""The units in which a prior measures each column."""
+"""The units in which a prior measures each column.
 
+A column's unit is two standard deviations (Gelman, 2008) or, if that is more, the root
+mean square distance from its median of the values that differ from it. So a two-valued
+column is measured by its range, and a mostly-zero one by the size of its other values,
+however few they are. Wild values, such as 999999, count in neither figure: they would
+tighten the prior until it flattened the slope.
+"""
+
+from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
+from scipy import sparse
+from scipy.special import ndtri
 
 from .._data.blocks import Block
 from .._data.dataset import Dataset
-from .._linalg.matrices import dense
+from .._linalg.precision import HALF_PRECISION, TINY
 from .._typing import Array
 
-# A value is wild if the rest of its column has under this share of the deviation.
-_WILD = 0.1
-
-
-def _tame_deviation(data: Dataset) -> Array:
-    """Return each column's deviation, leaving out a wild value such as 999999.
-
-    Counted in, such a value would tighten the prior until it flattened the slope.
-    """
-    columns, deviation = data.columns, data.columns.deviation.copy()
-    index = np.flatnonzero((data.spread < deviation / 2) & ~columns.two_valued)
-    if len(index):
-        ends = np.array([columns.low.min(axis=0), columns.high.max(axis=0)])[:, index]
-        total, first, second = data.rows.reduce(partial(_sums_without, index, ends))
-        variance = (second / total - (first / total) ** 2).min(axis=0)
-        rest = np.sqrt(np.maximum(variance, 0))
-        wild = (rest > 0) & (rest < _WILD * deviation[index])
-        deviation[index[wild]] = rest[wild]
-    return deviation
-
-
-def _sums_without(index: Array, ends: Array, block: Block) -> tuple[Array, ...]:
-    """Sum some columns' powers 0 to 2, once without each of their two extremes."""
-    values = dense(block.X[:, index])
-    kept = values != ends[:, None]
-    values = values * kept
-    return block.weights @ kept, block.weights @ values, block.weights @ values**2
+# A value is wild past this many median distances: ten deviations of a normal column.
+_FENCE = 10 / ndtri(0.75)
+# Of larger data, evenly spaced rows place the fences. All the rows then set the units.
+_SORTED_VALUES = 2**22
 
 
 def prior_units(data: Dataset) -> Array:
-    """Return a two-valued column's range, and two deviations of any other."""
-    columns = data.columns
-    return np.where(columns.two_valued, columns.range, 2 * _tame_deviation(data))
+    """Return each column's unit, which is zero only for a constant column."""
+    stored = data.rows.n_rows * data.pilot.raw.size / max(len(data.pilot), 1)
+    stride = int(stored // _SORTED_VALUES) + 1
+    center, fence = _fences(data.rows.gather(partial(_spaced, stride)))
+    tame, differing, first, second = data.rows.reduce(partial(_sums, center, fence))
+    tame = np.maximum(tame, TINY)
+    variance = second / tame - (first / tame) ** 2
+    return np.sqrt(np.maximum(4 * variance, second / np.maximum(differing, TINY)))
+
+
+def _spaced(stride: int, block: Block) -> Array:
+    return np.flatnonzero(block.weights)[::stride]
+
+
+def _fences(block: Block) -> Array:
+    """Return each column's median, and the distance from it past which all is wild."""
+    fences = np.empty((2, block.raw.shape[1]))
+    for columns, values, weights in _by_column(block):
+        center = _medians(values, weights)
+        distances = np.abs(values - center[:, None])
+        distances[distances == 0] = np.inf
+        fences[:, columns] = center, _FENCE * _medians(distances, weights)
+    return fences
+
+
+def _medians(values: Array, weights: Array | None) -> Array:
+    """Return the weighted median of each row's finite values, or else infinity."""
+    rows = np.arange(len(values))
+    if weights is None:
+        values = np.sort(values)
+        count = np.count_nonzero(values < np.inf, axis=1)
+        return (values[rows, (count - 1) // 2] + values[rows, count // 2]) / 2
+    weights = weights * (values < np.inf)
+    order = np.argsort(values)
+    mass = np.take_along_axis(weights, order, axis=1).cumsum(axis=1)
+    # Where the weight splits evenly, rounding must not choose between the two values.
+    halves = (
+        mass[:, -1:] * (0.5 - HALF_PRECISION),
+        mass[:, -1:] * (0.5 + HALF_PRECISION),
+    )
+    low, high = (values[rows, order[rows, (mass > h).argmax(axis=1)]] for h in halves)
+    return np.where(mass[:, -1] > 0, (low + high) / 2, np.inf)
+
+
+def _sums(center: Array, fence: Array, block: Block) -> Array:
+    """Sum the tame values' weight, that of those off the centre, and two moments."""
+    sums = np.empty((4, len(center)))
+    for columns, values, weights in _by_column(block):
+        distances = values - center[columns, None]
+        tame = np.abs(distances) <= fence[columns, None]
+        distances *= tame
+        for row, term in enumerate((tame, distances != 0, distances, distances**2)):
+            sums[row, columns] = (term if weights is None else term * weights).sum(
+                axis=1
+            )
+    return sums
+
+
+def _by_column(block: Block) -> Iterator[tuple[Array | slice, Array, Array | None]]:
+    """Yield some columns, with a row of values and one of weights for each.
+
+    A sparse column's zeros become one value. Columns of like length go together,
+    padded with values of no weight.
+    """
+    if not sparse.issparse(block.X):
+        yield slice(None), np.ascontiguousarray(block.X.T), block.weight
+        return
+    if block.absent.size:
+        block = block.take(np.flatnonzero(block.weights))
+    X = block.X.tocsc()
+    lengths = np.diff(X.indptr)
+    stored, weight = np.append(X.data, 0), np.append(block.weights[X.indices], 0)
+    total, bits = block.weights.sum(), np.frexp(lengths)[1]
+    for bit in np.flatnonzero(np.bincount(bits)):
+        columns, slots = np.flatnonzero(bits == bit), np.arange(2**bit)
+        filled = slots < lengths[columns, None]
+        entries = np.where(filled, X.indptr[columns, None] + slots, -1)
+        weights = weight[entries]
+        weights[:, -1] = (total - weights.sum(axis=1)) * (lengths[columns] < len(block))
+        yield columns, stored[entries], weights

@@ -1,0 +1,132 @@
+"""Leave out whole groups of rows, which may lie in any blocks.
+
+Without a group whose rows have the gradient ``g`` and the Hessian ``A``, one Newton
+step moves the parameters by ``inv(H - A) @ g``. All groups are solved for at once by
+conjugate gradients, preconditioned by ``H``. A group has high leverage in few
+directions, so few iterations are needed, and one is exact for a single row.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from scipy import sparse
+
+from .._data.blocks import Block
+from .._data.rows import Rows
+from .._linalg.matrices import dense, row_dots, with_ones
+from .._linalg.precision import HALF_PRECISION, TINY
+from .._typing import Array, Matrix
+from .leverage import score_variances
+
+# A block's weighted residuals and curvatures.
+Derivatives = Callable[[Block], tuple[Array, Array]]
+
+# The most values in a table that has a row for each fold.
+TABLE_VALUES = 2**20
+_ITERATIONS = 4
+
+
+@dataclass(frozen=True)
+class Folds:
+    """Each of ``groups`` is a fold. Without that list, several groups share each."""
+
+    count: int
+    groups: Array | None
+
+    def of(self, block: Block) -> Array:
+        """Return each row's fold."""
+        assert block.groups is not None
+        if self.groups is None:
+            return block.groups % self.count
+        return np.minimum(np.searchsorted(self.groups, block.groups), self.count - 1)
+
+    def sums(self, block: Block, factor: Array, X: Matrix) -> Matrix:
+        """Sum ``factor * X`` within each fold."""
+        columns = factor, self.of(block), np.arange(len(block) + 1)
+        return sparse.csc_array(columns, shape=(self.count, len(block))).tocsr() @ X
+
+
+def find_folds(rows: Rows, most: int) -> Folds | None:
+    """Deal the groups into at most so many folds, or return None if there are none."""
+    groups = rows.reduce(_block_groups, partial(_first_distinct, most + 1))
+    if not len(groups):
+        return None
+    return Folds(most, None) if len(groups) > most else Folds(len(groups), groups)
+
+
+def _block_groups(block: Block) -> Array:
+    if block.groups is None:
+        return np.empty(0, dtype=np.int64)
+    return np.unique(block.groups[block.weights > 0])
+
+
+def _first_distinct(count: int, left: Array, right: Array) -> Array:
+    return np.union1d(left[:count], right[:count])
+
+
+@dataclass(frozen=True)
+class GroupSteps:
+    """``steps`` moves the parameters to the fit without each fold.
+
+    The fold's absence adds ``outer(gain, gain)`` to ``inv(H)``: that is the least
+    change which accounts for its step.
+    """
+
+    whitener: Array
+    folds: Folds
+    steps: Array
+    gains: Array
+
+    def leave(self, block: Block, *_: Array) -> tuple[Array, Array]:
+        """Return the change in each row's score, and its variance."""
+        fold, X = self.folds.of(block), with_ones(block.X)
+        added = _own_scores(X, self.gains, fold) ** 2
+        variances = score_variances(block, self.whitener) + added
+        return _own_scores(X, self.steps, fold), variances
+
+
+def group_steps(
+    rows: Rows, derivatives: Derivatives, whitener: Array, folds: Folds
+) -> GroupSteps:
+    """Solve for every fold's step, in one pass and one more for each iteration."""
+    gradient = rows.reduce(partial(_gradients, derivatives, folds)) @ whitener
+    residual, direction, step = gradient, gradient, np.zeros(gradient.shape)
+    size = first = row_dots(residual, residual)
+    for _ in range(_ITERATIONS):
+        active = size > HALF_PRECISION**2 * first
+        if not active.any():
+            break
+        product = partial(_products, derivatives, folds, direction @ whitener.T)
+        image = direction - rows.reduce(product) @ whitener
+        least = HALF_PRECISION * row_dots(direction, direction) + TINY
+        length = active * size / np.maximum(row_dots(direction, image), least)
+        step += length[:, None] * direction
+        residual = residual - length[:, None] * image
+        previous, size = size, row_dots(residual, residual)
+        direction = residual + (active * size / (previous + TINY))[:, None] * direction
+    excess = step - gradient
+    along = np.maximum(row_dots(excess, gradient), HALF_PRECISION * first) + TINY
+    gains = excess / np.sqrt(along)[:, None]
+    return GroupSteps(whitener, folds, step @ whitener.T, gains @ whitener.T)
+
+
+def _gradients(derivatives: Derivatives, folds: Folds, block: Block) -> Array:
+    return dense(folds.sums(block, derivatives(block)[0], with_ones(block.X)))
+
+
+def _products(
+    derivatives: Derivatives, folds: Folds, table: Array, block: Block
+) -> Array:
+    X = with_ones(block.X)
+    factor = derivatives(block)[1] * _own_scores(X, table, folds.of(block))
+    return dense(folds.sums(block, factor, X))
+
+
+def _own_scores(X: Matrix, table: Array, fold: Array) -> Array:
+    """Score each row by its own fold's row of a table."""
+    if not sparse.issparse(X):
+        return row_dots(X, table[fold])
+    row = np.repeat(np.arange(len(fold)), np.diff(X.indptr))
+    return np.bincount(row, X.data * table[fold[row], X.indices], len(fold))
