@@ -21,7 +21,16 @@ class Block:
     ``events`` and ``absent`` hold positions. Without labels, no row is an event.
     """
 
-    __slots__ = ("_X", "absent", "coordinates", "events", "groups", "raw", "weight")
+    __slots__ = (
+        "_T",
+        "_X",
+        "absent",
+        "coordinates",
+        "events",
+        "groups",
+        "raw",
+        "weight",
+    )
 
     def __init__(
         self,
@@ -38,6 +47,7 @@ class Block:
         self.events = _NO_ROWS if is_event is None else is_event.nonzero()[0]
         self.absent = _NO_ROWS if weight is None else (weight == 0).nonzero()[0]
         self._X: Matrix = None
+        self._T: Matrix = None
 
     def __len__(self) -> int:
         return self.raw.shape[0]
@@ -50,7 +60,7 @@ class Block:
         twin = Block.__new__(Block)
         twin.raw, twin.weight, twin.groups = self.raw, self.weight, self.groups
         twin.events, twin.absent = self.events, self.absent
-        twin.coordinates = coordinates
+        twin.coordinates, twin._T = coordinates, None
         twin._X = self._X if coordinates is self.coordinates else None
         if keep and not sparse.issparse(twin.X):
             twin._X = np.asfortranarray(twin.X)
@@ -113,7 +123,10 @@ class Block:
     def moments(self, factor: Array) -> Array:
         """Return the sum of ``factor * [1, x]``. ``factor`` may have columns."""
         moments = np.empty((self.X.shape[1] + 1, *factor.shape[1:]))
-        moments[0], moments[1:] = factor.sum(axis=0), self.X.T @ factor
+        if self._T is None:
+            # Transposing a small sparse array takes longer than the product.
+            self._T = self.X.T
+        moments[0], moments[1:] = factor.sum(axis=0), self._T @ factor
         return moments
 
     def gram(self, factor: Array | None) -> Array:

@@ -37,7 +37,6 @@ class Control:
     ``report`` receives each iteration's decrement as a multiple of its goal.
     Without ``needs_optimum``, a value near the infimum is enough. A ``watchful``
     solve that may diverge stops as soon as its convergence looks only linear.
-    A ``rough`` one needs so few steps that each has an exact Hessian.
     """
 
     tol: float
@@ -46,7 +45,6 @@ class Control:
     report: Callable[[float], None] | None = None
     needs_optimum: bool = True
     watchful: bool = False
-    rough: bool = False
 
 
 @dataclass(frozen=True)
@@ -74,7 +72,7 @@ def minimize(
     the search gives up at the first sign that none does.
     """
     goal = control.tol * control.scale
-    if has_costly_hessian(objective) and control.needs_optimum and not control.rough:
+    if has_costly_hessian(objective) and control.needs_optimum:
         goal = np.clip(_ROUNDING_FLOOR * control.scale, goal, _SHORTFALL * goal)
     updates: list[tuple[Array, Array]] = []
     schedule = HessianSchedule(objective, goal, control.needs_optimum)
@@ -111,7 +109,7 @@ def minimize(
             and not _is_settled(objective, point, step, decrement)
         ):
             return Solution(point.theta, point, Status.DIVERGING, iteration)
-        refresh = control.rough or schedule.is_due(len(updates), exact)
+        refresh = schedule.is_due(len(updates), exact)
         following = search_line(objective, point, step, refresh)
         if following is None and exact:
             done = decrement < 100 * _ROUNDING_FLOOR * control.scale

@@ -8,12 +8,13 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import sparse
 
 from .._data.blocks import Block
 from .._data.dataset import Dataset
 from .._data.rows import LocalRows, Rows
 from .._linalg.matrices import dense
+from .._linalg.rank import orthonormal_rows
 from .._typing import Array, Matrix
 from .newton import Solution
 from .objective import Objective
@@ -97,7 +98,9 @@ def _count_values(frequency: bool, block: Block) -> tuple[float, Array]:
     copies = block.weights if frequency else 1.0 * (block.weights > 0)
     X = block.X
     if not sparse.issparse(X):
-        return copies.sum(), np.einsum("i,ij->j", copies, X != 0)
+        return copies.sum(), copies @ (X != 0) if block.weight is not None else (
+            X != 0
+        ).sum(axis=0, dtype=np.uint32)
     each = np.repeat(copies, np.diff(X.indptr)) * (X.data != 0)
     return copies.sum(), np.bincount(X.indices, each, X.shape[1])
 
@@ -123,14 +126,12 @@ def row_span(reduction: Reduction) -> Reduction:
     block = objective.rows.gather(_present)
     others = np.setdiff1d(np.arange(len(reduction.coordinates)), slopes)
     scale = penalty.precision[slopes] ** -0.5
-    scaled = dense(block.X[:, slopes - 1]) * scale
-    # With the longest rows first, a wild value stays within one coordinate.
-    order = np.argsort(-np.einsum("ij,ij->i", scaled, scaled))
-    basis, triangle = linalg.qr(scaled[order].T, mode="economic", check_finite=False)
+    scaled = dense(select(np.append(0, slopes), block.X)) * scale
+    inside, basis = orthonormal_rows(scaled)
     span = np.zeros((len(reduction.coordinates), len(others) + len(block)))
     span[others, np.arange(len(others))] = 1
-    span[slopes, len(others) :] = basis * scale[:, None]
-    X = np.hstack([dense(block.X[:, others[1:] - 1]), triangle.T[np.argsort(order)]])
+    span[slopes, len(others) :] = (basis * scale).T
+    X = np.hstack([dense(block.X[:, others[1:] - 1]), inside])
     rows: Rows = LocalRows.of(
         Block(X, block.is_event, block.weight, block.groups), objective.rows.threads
     )

@@ -153,15 +153,15 @@ def tune(
     path = _Path(objective, data.frequency, unit, exact, folds)
 
     first = _first_rung(reduction, len(free))
-    rough = Control(_ROUGH, _ROUGH_ITERATIONS, unit**0.5, rough=True)
+    # Large data take paths that depend on storage and order, so those fits converge.
+    n_rows = data.totals.sum() if data.frequency else data.counts.sum()
+    large = n_rows >= 16000 or (exact and n_rows * objective.rows.n_columns > 300_000)
+    rough = Control(_FINE if large else _ROUGH, _ROUGH_ITERATIONS, unit**0.5)
     if reduction is not None:
         null = reduction.lower(null_parameters(data, whole))
         solution = minimize(path.at(first), path.at(first).evaluate(null, True), rough)
-    elif data.sample is None:
-        solution = solve(data, path.at(first), rough)
     else:
-        # A start from a subsample depends on the rows' order, until it has converged.
-        solution = solve(data, path.at(first), replace(rough, tol=_FINE), start)
+        solution = solve(data, path.at(first), rough, start if large else None)
     best, near, solution = _search(path, first, solution, rough)
 
     chosen = unit * _BASE**best
