@@ -10,7 +10,7 @@ from .losses import Loss, Sums
 from .newton import Control, Solution, Status, minimize
 from .objective import Objective, Point
 from .penalties import Ridge
-from .reduction import cheapest, lifted, prefers_products, used_columns
+from .reduction import Reduction, cheapest, lifted, prefers_products, used_columns
 from .schedule import has_costly_hessian
 
 _SAMPLE_TOL = 0.05
@@ -31,13 +31,13 @@ def solve(
 
     A ``start`` is used only if it fits better than having no slopes.
     """
-    null = null_parameters(data, objective)
     if _has_firm_ridge(objective) and (objective.wide or prefers_products(data)):
-        return _solve_reduced(data, objective, control, null, start)
+        reduction = cheapest(used_columns(objective, data.held, data.frequency))
+        solution = solve_reduced(data, objective, reduction, control, start)
+        return lifted(reduction, objective, solution)
+    null = _null_parameters(data, objective)
     if start is not None:
-        theta = data.held.copy()
-        theta[objective.free] = start[objective.free]
-        point = objective.evaluate(theta, True)
+        point = objective.evaluate(_held(data, objective, start), True)
         if point.value <= _null_value(data, objective, null):
             return minimize(objective, point, control, may_diverge=may_diverge)
     plain = data.offset is None and isinstance(objective.penalty, Ridge)
@@ -58,7 +58,7 @@ def solve(
     return minimize(objective, point, control, may_diverge=may_diverge)
 
 
-def null_parameters(data: Dataset, objective: Objective) -> Array:
+def _null_parameters(data: Dataset, objective: Objective) -> Array:
     """Return the fit in which every free slope is zero."""
     null = data.held.copy()
     if objective.free_intercept:
@@ -74,22 +74,27 @@ def _has_firm_ridge(objective: Objective) -> bool:
     return bool(penalty and penalty.precision[free[free > 0]].all())
 
 
-def _solve_reduced(
+def solve_reduced(
     data: Dataset,
     objective: Objective,
+    reduction: Reduction,
     control: Control,
-    null: Array,
     start: Array | None,
 ) -> Solution:
-    reduction = cheapest(used_columns(objective, data.held, data.frequency))
+    """Minimise an objective's reduction, and return the solution in its coordinates."""
     smaller = reduction.objective
-    point = smaller.evaluate(reduction.lower(null), True)
+    point = smaller.evaluate(reduction.lower(_null_parameters(data, objective)), True)
     if start is not None:
-        theta = data.held.copy()
-        theta[objective.free] = start[objective.free]
-        warm = smaller.evaluate(reduction.lower(theta), True)
+        warm = smaller.evaluate(reduction.lower(_held(data, objective, start)), True)
         point = warm if warm.value <= point.value else point
-    return lifted(reduction, objective, minimize(smaller, point, control))
+    return minimize(smaller, point, control)
+
+
+def _held(data: Dataset, objective: Objective, start: Array) -> Array:
+    """Return a start with the coordinates that are not free at their fixed values."""
+    theta = data.held.copy()
+    theta[objective.free] = start[objective.free]
+    return theta
 
 
 def _null_value(data: Dataset, objective: Objective, theta: Array) -> float:

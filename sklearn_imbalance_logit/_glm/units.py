@@ -16,6 +16,7 @@ from scipy.special import ndtri
 
 from .._data.blocks import Block
 from .._data.dataset import Dataset
+from .._linalg.matrices import row_dots
 from .._linalg.precision import HALF_PRECISION, TINY
 from .._typing import Array
 
@@ -27,12 +28,16 @@ _SORTED_VALUES = 2**22
 
 def prior_units(data: Dataset) -> Array:
     """Return each column's unit, which is zero only for a constant column."""
+    return tame_and_plain_units(data)[0]
+
+
+def tame_and_plain_units(data: Dataset) -> Array:
+    """Return the columns' units without the wild values, and then with them."""
     stored = data.rows.n_rows * data.pilot.raw.size / max(len(data.pilot), 1)
     stride = int(stored // _SORTED_VALUES) + 1
     center, fence = _fences(data.rows.gather(partial(_spaced, stride)))
-    tame, differing, first, second = data.rows.reduce(partial(_sums, center, fence))
-    tame = np.maximum(tame, TINY)
-    variance = second / tame - (first / tame) ** 2
+    total, differing, first, second = data.rows.reduce(partial(_sums, center, fence))
+    variance = second / total - (first / total) ** 2
     return np.sqrt(np.maximum(4 * variance, second / np.maximum(differing, TINY)))
 
 
@@ -71,17 +76,27 @@ def _medians(values: Array, weights: Array | None) -> Array:
 
 
 def _sums(center: Array, fence: Array, block: Block) -> Array:
-    """Sum the tame values' weight, that of those off the centre, and two moments."""
-    sums = np.empty((4, len(center)))
+    """Return the ``_moments`` of the tame values beside those of all the values."""
+    sums = np.empty((4, 2, len(center)))
     for columns, values, weights in _by_column(block):
         distances = values - center[columns, None]
-        tame = np.abs(distances) <= fence[columns, None]
-        distances *= tame
-        for row, term in enumerate((tame, distances != 0, distances, distances**2)):
-            sums[row, columns] = (term if weights is None else term * weights).sum(
-                axis=1
-            )
+        weights = np.ones(values.shape[1]) if weights is None else weights
+        tame = plain = _moments(distances, weights)
+        wild = np.abs(distances) > fence[columns, None]
+        if len(some := wild.any(axis=1).nonzero()[0]):
+            tame, kept = plain.copy(), weights if weights.ndim == 1 else weights[some]
+            tame[:, some] = _moments(distances[some], kept * ~wild[some])
+        sums[:, 0, columns], sums[:, 1, columns] = tame, plain
     return sums
+
+
+def _moments(distances: Array, weights: Array) -> Array:
+    """Sum each row's weight, that of its non-zero values, and its first two powers."""
+    total = np.broadcast_to(weights.sum(axis=-1), len(distances))
+    terms = 1.0 * (distances != 0), distances, distances**2
+    if weights.ndim == 1:
+        return np.array([total, *(term @ weights for term in terms)])
+    return np.array([total, *(row_dots(term, weights) for term in terms)])
 
 
 def _by_column(block: Block) -> Iterator[tuple[Array | slice, Array, Array | None]]:
