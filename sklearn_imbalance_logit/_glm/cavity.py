@@ -18,100 +18,112 @@ from .._linalg.conjugate_gradients import Diagonal
 from .._linalg.matrices import squared, with_ones
 from .._linalg.precision import HALF_PRECISION
 from .._typing import Array, Matrix
-from .groups import Derivatives, Folds
-from .losses import Loss
+from .groups import Folds
 from .objective import Objective, diagonal_sums
+from .quadratic import Leaving, Quadratic
+from .third_order import stretch
 
 _ROUNDS = 2
 
 
 @dataclass(frozen=True)
 class Cavity:
-    """The centre and deviation of each coordinate, after each round."""
+    """Each coordinate's ``prior`` precision, and its centre and deviation by round."""
 
+    prior: Array
     rounds: tuple[Diagonal, ...] = ()
 
-    def leave(
-        self, block: Block, residual: Array, curvature: Array
-    ) -> tuple[Array, Array]:
+    def leave(self, block: Block, leaving: Leaving) -> tuple[Array, Array]:
         """Return the change in each row's score, and its variance."""
-        variances = self.variances(block, curvature)
-        return residual * variances, variances
+        X = sparse.csr_array(block.X)
+        variances, kept = self.variances(X, leaving.curvature)
+        change, last = leaving.residual * variances, self.rounds[-1]
+        # Each of an event's slopes is corrected to third order on its own.
+        entries = np.repeat(block.is_event, np.diff(X.indptr)).nonzero()[0]
+        row = np.searchsorted(X.indptr, entries, side="right") - 1
+        column = X.indices[entries] + 1
+        variance = last.scale[column] ** 2 / kept[entries]
+        terms = variance * (X.data[entries] - last.center[column]) ** 2
+        moves = terms * leaving.residual[row]
+        length, left = stretch(1 - self.prior[column] * variance, moves)
+        change += np.bincount(row, moves * (length - 1), len(block))
+        return change, variances + np.bincount(row, terms / left - terms, len(block))
 
-    def variances(self, block: Block, curvature: Array) -> Array:
-        """Return each row's variance without itself: zero before the first round."""
-        X, variances = sparse.csr_array(block.X), np.zeros(len(block))
-        lengths = np.diff(X.indptr)
+    def variances(self, X: Matrix, curvature: Array) -> tuple[Array, Array]:
+        """Return each row's variance without itself, which is zero before any round.
+
+        Also return, for each stored value, the share of its column's precision that is
+        left without it.
+        """
+        variances, kept = np.zeros(X.shape[0]), np.empty(0)
         for diagonal in self.rounds:
-            own = np.repeat(curvature / (1 + curvature * variances), lengths)
+            own = np.repeat(curvature / (1 + curvature * variances), np.diff(X.indptr))
             center, scale = diagonal.center[1:], diagonal.scale[1:]
             at_zero = (center * scale) ** 2
             terms = ((X.data - center[X.indices]) * scale[X.indices]) ** 2
-            terms /= np.maximum(1 - own * terms, HALF_PRECISION)
-            terms -= at_zero[X.indices]
-            variances = _row_sums(X, terms) + at_zero.sum() + diagonal.scale[0] ** 2
-        return variances
+            kept = np.maximum(1 - own * terms, HALF_PRECISION)
+            variances = _row_sums(X, terms / kept - at_zero[X.indices])
+            variances += at_zero.sum() + diagonal.scale[0] ** 2
+        return variances, kept
+
+    def damping(self, block: Block, curvature: Array) -> Array:
+        """Return what divides each row's curvature in the next round."""
+        return 1 + curvature * self.variances(sparse.csr_array(block.X), curvature)[0]
 
 
 @dataclass(frozen=True)
 class GroupCavity:
     """Sparse tables of what each fold adds to the gradient and to the precisions."""
 
-    diagonal: Diagonal
+    cavity: Cavity
     folds: Folds
     gradients: Matrix
     precisions: Matrix
 
-    def leave(self, block: Block, *_: Array) -> tuple[Array, Array]:
+    def leave(self, block: Block, _: Leaving) -> tuple[Array, Array]:
         """Return the change in each row's score, and its variance."""
-        X = _centered(self.diagonal, block)
         if not len(block):
             return np.zeros(0), np.zeros(0)
+        last = self.cavity.rounds[-1]
+        X = _centered(last, block)
         cells = np.repeat(self.folds.of(block), np.diff(X.indptr)), X.indices
-        variance = self.diagonal.scale[X.indices] ** 2
+        variance = last.scale[X.indices] ** 2
         variance /= np.maximum(1 - variance * self.precisions[cells], HALF_PRECISION)
-        moves = X.data * variance
-        return _row_sums(X, moves * self.gradients[cells]), _row_sums(X, moves * X.data)
+        moves = X.data * variance * self.gradients[cells]
+        length, left = stretch(1 - self.cavity.prior[X.indices] * variance, moves)
+        return _row_sums(X, moves * length), _row_sums(X, X.data**2 * variance / left)
 
 
 def propagate(
-    objective: Objective, theta: Array, derivatives: Derivatives, folds: Folds | None
+    objective: Objective, fit: Quadratic, folds: Folds | None
 ) -> Cavity | GroupCavity:
-    """Make a pass for each round. ``derivatives`` are those of what is left out."""
-    rows, prior = objective.rows, objective.penalty.terms(theta, None)[2]
-    cavity = Cavity()
+    """Make a pass for each round, and one more if there are ``folds``."""
+    rows, prior = objective.rows, objective.penalty.terms(fit.origin, None)[2]
+    cavity = Cavity(prior)
     for _ in range(_ROUNDS):
         earlier = cavity
-        first_row, diagonal = rows.reduce(
-            partial(_round, objective.loss, theta, derivatives, earlier)
-        )
+        first_row, diagonal = rows.reduce(partial(_round, fit, earlier))
         last = Diagonal.of(first_row, diagonal + prior, objective.free)
-        cavity = Cavity((*earlier.rounds, last))
+        cavity = Cavity(prior, (*earlier.rounds, last))
     if folds is None:
         return cavity
-    tables = rows.reduce(partial(_fold_sums, derivatives, earlier, last, folds))
+    tables = rows.reduce(partial(_fold_sums, fit, earlier, last, folds))
     for table in tables:
         table.sum_duplicates()
-    return GroupCavity(last, folds, *tables)
+    return GroupCavity(cavity, folds, *tables)
 
 
-def _round(
-    loss: Loss, theta: Array, derivatives: Derivatives, cavity: Cavity, block: Block
-) -> Array:
-    own = derivatives(block)[1]
-    curvature = loss.terms(block, block.scores(theta)).curvature
-    return diagonal_sums(block, curvature / (1 + own * cavity.variances(block, own)))
+def _round(fit: Quadratic, cavity: Cavity, block: Block) -> Array:
+    own = fit.leaving(block).curvature
+    curvature = own * np.maximum(block.weights, 1) if fit.copies else own
+    return diagonal_sums(block, curvature / cavity.damping(block, own))
 
 
 def _fold_sums(
-    derivatives: Derivatives,
-    earlier: Cavity,
-    last: Diagonal,
-    folds: Folds,
-    block: Block,
+    fit: Quadratic, earlier: Cavity, last: Diagonal, folds: Folds, block: Block
 ) -> tuple[Matrix, Matrix]:
-    residual, curvature = derivatives(block)
-    curvature /= 1 + curvature * earlier.variances(block, curvature)
+    _, residual, curvature = fit.leaving(block)
+    curvature /= earlier.damping(block, curvature)
     X = _centered(last, block)
     return folds.sums(block, residual, X), folds.sums(block, curvature, squared(X))
 
@@ -125,6 +137,5 @@ def _centered(diagonal: Diagonal, block: Block) -> Matrix:
 
 def _row_sums(X: Matrix, values: Array) -> Array:
     """Sum one value for each stored entry along the rows."""
-    return sparse.csr_array((values, X.indices, X.indptr), shape=X.shape) @ np.ones(
-        X.shape[1]
-    )
+    terms = sparse.csr_array((values, X.indices, X.indptr), shape=X.shape)
+    return terms @ np.ones(X.shape[1])

@@ -6,7 +6,6 @@ conjugate gradients, preconditioned by ``H``. A group has high leverage in few
 directions, so few iterations are needed, and one is exact for a single row.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
@@ -19,9 +18,8 @@ from .._linalg.matrices import dense, row_dots, with_ones
 from .._linalg.precision import HALF_PRECISION, TINY
 from .._typing import Array, Matrix
 from .leverage import score_variances
-
-# A block's weighted residuals and curvatures.
-Derivatives = Callable[[Block], tuple[Array, Array]]
+from .quadratic import Leaving, Quadratic
+from .third_order import derivatives_along, longest, stretch
 
 # The most values in a table that has a row for each fold.
 TABLE_VALUES = 2**20
@@ -79,7 +77,7 @@ class GroupSteps:
     steps: Array
     gains: Array
 
-    def leave(self, block: Block, *_: Array) -> tuple[Array, Array]:
+    def leave(self, block: Block, _: Leaving) -> tuple[Array, Array]:
         """Return the change in each row's score, and its variance."""
         fold, X = self.folds.of(block), with_ones(block.X)
         added = _own_scores(X, self.gains, fold) ** 2
@@ -88,17 +86,33 @@ class GroupSteps:
 
 
 def group_steps(
-    rows: Rows, derivatives: Derivatives, whitener: Array, folds: Folds
+    rows: Rows, fit: Quadratic, whitener: Array, folds: Folds
 ) -> GroupSteps:
-    """Solve for every fold's step, in one pass and one more for each iteration."""
-    gradient = rows.reduce(partial(_gradients, derivatives, folds)) @ whitener
+    """Find every fold's step, in two passes and one more for each iteration."""
+    gradient = rows.reduce(partial(_gradients, fit, folds)) @ whitener
+    step = _newton_steps(rows, fit, whitener, folds, gradient)
+    excess, sizes = step - gradient, row_dots(step, gradient)
+    along = np.maximum(row_dots(excess, gradient), HALF_PRECISION * sizes) + TINY
+    steps, gains = step @ whitener.T, excess / np.sqrt(along)[:, None] @ whitener.T
+    if len(some := longest(sizes, np.ones(folds.count))):
+        second, third = rows.reduce(partial(_along, fit, folds, some, steps[some].T))
+        steps[some] *= stretch(second / sizes[some], third / (second + TINY))[0][
+            :, None
+        ]
+    return GroupSteps(whitener, folds, steps, gains)
+
+
+def _newton_steps(
+    rows: Rows, fit: Quadratic, whitener: Array, folds: Folds, gradient: Array
+) -> Array:
+    """Run conjugate gradients in whitened coordinates, with a row for each fold."""
     residual, direction, step = gradient, gradient, np.zeros(gradient.shape)
     size = first = row_dots(residual, residual)
     for _ in range(_ITERATIONS):
         active = size > HALF_PRECISION**2 * first
         if not active.any():
             break
-        product = partial(_products, derivatives, folds, direction @ whitener.T)
+        product = partial(_products, fit, folds, direction @ whitener.T)
         image = direction - rows.reduce(product) @ whitener
         least = HALF_PRECISION * row_dots(direction, direction) + TINY
         length = active * size / np.maximum(row_dots(direction, image), least)
@@ -106,21 +120,23 @@ def group_steps(
         residual = residual - length[:, None] * image
         previous, size = size, row_dots(residual, residual)
         direction = residual + (active * size / (previous + TINY))[:, None] * direction
-    excess = step - gradient
-    along = np.maximum(row_dots(excess, gradient), HALF_PRECISION * first) + TINY
-    gains = excess / np.sqrt(along)[:, None]
-    return GroupSteps(whitener, folds, step @ whitener.T, gains @ whitener.T)
+    return step
 
 
-def _gradients(derivatives: Derivatives, folds: Folds, block: Block) -> Array:
-    return dense(folds.sums(block, derivatives(block)[0], with_ones(block.X)))
-
-
-def _products(
-    derivatives: Derivatives, folds: Folds, table: Array, block: Block
+def _along(
+    fit: Quadratic, folds: Folds, some: Array, steps: Array, block: Block
 ) -> Array:
+    moves = block.scores(steps) * (folds.of(block)[:, None] != some)
+    return derivatives_along(fit.origin, block, moves)
+
+
+def _gradients(fit: Quadratic, folds: Folds, block: Block) -> Array:
+    return dense(folds.sums(block, fit.leaving(block).residual, with_ones(block.X)))
+
+
+def _products(fit: Quadratic, folds: Folds, table: Array, block: Block) -> Array:
     X = with_ones(block.X)
-    factor = derivatives(block)[1] * _own_scores(X, table, folds.of(block))
+    factor = fit.leaving(block).curvature * _own_scores(X, table, folds.of(block))
     return dense(folds.sums(block, factor, X))
 
 

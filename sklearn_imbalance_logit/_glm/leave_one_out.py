@@ -1,9 +1,4 @@
-"""Leave-one-out scores in closed form (Rad and Maleki, 2020).
-
-A row has the score ``eta``, the probability ``p`` and the variance ``q = x' inv(H) x``,
-where ``H`` is the penalised Hessian. One Newton step from the full fit gives them
-without the row: ``q' = q / (1 - p (1 - p) q)`` and ``eta' = eta + (p - y) q'``.
-"""
+"""What a logistic fit would say of each training row without it, in closed form."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -11,16 +6,18 @@ from functools import partial
 import numpy as np
 
 from .._data.blocks import Block
+from .._data.rows import Rows
 from .._linalg.factor import MAX_MATRIX_WIDTH, Factor
-from .._linalg.precision import EPS, HALF_PRECISION
+from .._linalg.precision import EPS
 from .._typing import Array
 from .cavity import Cavity, GroupCavity, propagate
 from .groups import TABLE_VALUES, Folds, GroupSteps, find_folds, group_steps
-from .leverage import score_variances
 from .losses import LogisticLoss
 from .newton import Solution
 from .objective import Objective
+from .quadratic import Quadratic
 from .reduction import Reduction, row_span, select, used_columns
+from .row_steps import RowSteps, row_steps
 
 # A probability counts as at least EPS, as in scikit-learn's log loss. Otherwise one
 # row with a value of 999999 would outweigh all the others.
@@ -31,48 +28,7 @@ _SPARSE_FACTOR_WIDTH = 500
 _DENSE_FACTOR_WIDTH = 2 * MAX_MATRIX_WIDTH
 
 
-@dataclass(frozen=True)
-class RowSteps:
-    """Exact variances, from ``inv(H) = whitener @ whitener.T``."""
-
-    whitener: Array
-
-    def leave(
-        self, block: Block, residual: Array, curvature: Array
-    ) -> tuple[Array, Array]:
-        """Return the change in each row's score, and its variance."""
-        variances = score_variances(block, self.whitener)
-        # A row of leverage 1 alone fixes some direction, and is unknown without it.
-        variances /= np.maximum(1 - curvature * variances, HALF_PRECISION)
-        return residual * variances, variances
-
-
 Method = RowSteps | GroupSteps | Cavity | GroupCavity
-
-
-@dataclass(frozen=True)
-class Quadratic:
-    """The loss's expansion about ``origin``, where its Hessian was taken, at ``theta``.
-
-    A leverage near 1 magnifies any mismatch between a row's curvature and the Hessian.
-    With ``copies``, a weight counts repeated rows, of which only one is left out.
-    """
-
-    theta: Array
-    origin: Array
-    copies: bool
-
-    def terms(self, block: Block) -> tuple[Array, Array, Array]:
-        """Return each row's score, and the residual and curvature that go with it."""
-        if self.copies and block.weight is not None:
-            block = block.reweighted(np.minimum(block.weight, 1))
-        scores, earlier = block.scores(self.theta), block.scores(self.origin)
-        change = scores - earlier
-        _, residual, curvature = LogisticLoss().terms(block, earlier)
-        return scores, residual + curvature * change, curvature
-
-    def derivatives(self, block: Block) -> tuple[Array, Array]:
-        return self.terms(block)[1:]
 
 
 @dataclass(frozen=True)
@@ -89,11 +45,12 @@ class LeftOut:
 
     def scores(self, block: Block) -> tuple[Array, Array]:
         """Return each row's score and its variance, under the fit without the row."""
-        scores, residual, curvature = self.fit.terms(block)
+        leaving = self.fit.leaving(block)
         if self.coordinates is not None:
-            block = Block(select(self.coordinates, block.X), groups=block.groups)
-        change, variances = self.method.leave(block, residual, curvature)
-        return scores + change, variances
+            X = select(self.coordinates, block.X)
+            block = Block(X, block.is_event, block.weight, block.groups)
+        change, variances = self.method.leave(block, leaving)
+        return leaving.scores + change, variances
 
 
 def left_out(objective: Objective, solution: Solution, frequency: bool) -> LeftOut:
@@ -150,14 +107,22 @@ def folds_of(objective: Objective, *, exact: bool) -> Folds | None:
 
 
 def choose_method(
-    objective: Objective, fit: Quadratic, whitener: Array | None, folds: Folds | None
+    objective: Objective,
+    fit: Quadratic,
+    whitener: Array | None,
+    folds: Folds | None,
+    events: Rows | None = None,
 ) -> Method:
-    """Prepare to leave out rows or ``folds``, exactly if there is a ``whitener``."""
+    """Prepare to leave out rows or ``folds``, exactly if there is a ``whitener``.
+
+    ``events`` are the objective's events, if they are at hand to save a pass.
+    """
+    rows = objective.rows
     if whitener is None:
-        return propagate(objective, fit.origin, fit.derivatives, folds)
+        return propagate(objective, fit, folds)
     if folds is None:
-        return RowSteps(whitener)
-    return group_steps(objective.rows, fit.derivatives, whitener, folds)
+        return row_steps(rows, events or rows, fit, whitener)
+    return group_steps(rows, fit, whitener, folds)
 
 
 def log_loss(block: Block, scores: Array) -> float:

@@ -6,12 +6,12 @@ A multiple is named by its ``rung``: it is ``BASE**rung``.
 from dataclasses import dataclass, replace
 
 from .._data.dataset import Dataset
+from .._data.rows import LocalRows, Rows
 from .._linalg.factor import Factor
 from .._typing import Array
 from .groups import Folds
 from .leave_one_out import (
     LeftOut,
-    Quadratic,
     affords_factor,
     choose_method,
     factor_at,
@@ -20,7 +20,16 @@ from .leave_one_out import (
 from .newton import Control, Solution, minimize
 from .objective import Objective
 from .penalties import Ridge
-from .reduction import NARROW, Reduction, cheapest, lifted, row_span, used_columns
+from .quadratic import Quadratic
+from .reduction import (
+    FETCHED_VALUES,
+    NARROW,
+    Reduction,
+    cheapest,
+    lifted,
+    row_span,
+    used_columns,
+)
 from .start import solve, solve_reduced
 
 BASE = 4.0
@@ -31,6 +40,7 @@ class RidgePath:
     """The fits of ``whole``, which are made in its ``reduction`` if it has one.
 
     ``exact`` says that leaving out rows, or else ``folds``, factors the Hessian.
+    ``events`` are kept at hand if that saves passes.
     """
 
     data: Dataset
@@ -38,6 +48,7 @@ class RidgePath:
     reduction: Reduction | None
     exact: bool
     folds: Folds | None
+    events: Rows | None
 
     @classmethod
     def of(cls, data: Dataset, whole: Objective) -> "RidgePath":
@@ -50,7 +61,10 @@ class RidgePath:
             objective = reduction.objective
         grouped = data.pilot.groups is not None
         folds = folds_of(objective, exact=exact) if grouped else None
-        return cls(data, whole, reduction, exact, folds)
+        rows, events = objective.rows, None
+        if rows.slow_to_read and data.counts[1] * rows.n_columns <= FETCHED_VALUES:
+            events = LocalRows.of(rows.gather(lambda block: block.present(True)))
+        return cls(data, whole, reduction, exact, folds, events)
 
     def at(self, rung: float) -> Objective:
         """Return the objective in which a rung is fitted."""
@@ -85,7 +99,9 @@ class RidgePath:
             whitener = factor_at(objective, point.theta).whitener
         copies = self.data.frequency and self.folds is None
         fit = Quadratic(solution.theta, point.theta, copies)
-        return LeftOut(fit, choose_method(objective, fit, whitener, self.folds))
+        return LeftOut(
+            fit, choose_method(objective, fit, whitener, self.folds, self.events)
+        )
 
     def in_whole(self, solution: Solution, rung: float) -> tuple[Objective, Solution]:
         """Return a rung's objective and solution on the data's own columns."""

@@ -24,7 +24,7 @@ from .penalties import Ridge
 NARROW = 200
 _FEW_ROWS = 200
 # Rows that are slow to read are fetched once if they hold no more values than this.
-_FETCHED_VALUES = 2**23
+FETCHED_VALUES = 2**23
 # A dense value is read about this many times as fast as a sparse one.
 SPARSE_COST = 8
 
@@ -81,7 +81,7 @@ def used_columns(objective: Objective, held: Array, frequency: bool) -> Reductio
         partial(_stored_as, whole.mostly_zero, kept), len(kept) - 1
     )
     stored = whole.n_values / n_rows if whole.mostly_zero else len(kept)
-    if rows.slow_to_read and stored * rows.n_rows <= _FETCHED_VALUES:
+    if rows.slow_to_read and stored * rows.n_rows <= FETCHED_VALUES:
         rows = LocalRows.of(rows.gather(_present), rows.threads)
     penalty = replace(penalty, precision=penalty.precision[kept])
     smaller = Objective(

@@ -1,0 +1,58 @@
+"""How much further than one Newton step a fit moves when it loses an event.
+
+Without an event, the rows near it lose probability and so curvature, and hold the fit
+less than the Hessian says. With few events that makes a weak prior look far too good.
+
+Along the step, the other rows' loss is taken to be the exponential that has its second
+and third derivatives. If those rows supply the ``share`` ``a`` of the curvature, and
+``rate`` ``k`` is the third derivative over the second, the optimum lies ``t`` steps
+away, where ``(1 - a) t + a (exp(k t) - 1) / k = 1``.
+"""
+
+import numpy as np
+from scipy.special import wrightomega
+
+from .._data.blocks import Block
+from .._linalg.precision import HALF_PRECISION, TINY
+from .._typing import Array
+from .losses import LogisticLoss
+
+# Each corrected step costs a product with every row, so only the longest are corrected.
+MOST_STEPS = 64
+# A step that moves its own score by less is out by about a thousandth.
+SHORTEST_STEP = 0.05
+# Three derivatives cannot tell a distant optimum from none, so they reach only so far.
+_LONGEST = 4.0
+
+
+def stretch(share: Array, rate: Array) -> tuple[Array, Array]:
+    """Return the length in Newton steps, and the curvature left there as a share."""
+    share = np.clip(share, HALF_PRECISION, 1 - HALF_PRECISION)
+    rate = np.minimum(rate, -HALF_PRECISION)
+    log_odds, linear = np.log(share / (1 - share)), (rate + share) / (1 - share)
+    omega = wrightomega(log_odds + linear)
+    # The two forms are equal, and each loses its digits where the other keeps them.
+    exponent = np.where(omega > 1, np.log(omega + TINY) - log_odds, linear - omega)
+    length = np.clip(exponent / rate, 1, _LONGEST)
+    return length, np.maximum(1 + share * np.expm1(rate * length), _LONGEST**-2)
+
+
+def longest(sizes: Array, copies: Array) -> Array:
+    """Return the positions of the steps to correct. Equal ones go or stay together."""
+    order = np.argsort(-sizes)
+    beyond = order[copies[order].cumsum() > MOST_STEPS]
+    least = sizes[beyond[0]] * (1 + HALF_PRECISION) if len(beyond) else 0.0
+    return np.flatnonzero(sizes > max(least, SHORTEST_STEP))
+
+
+def derivatives_along(origin: Array, block: Block, moves: Array) -> Array:
+    """Return the loss's second and third derivatives along each column of ``moves``.
+
+    That array holds the change in each row's score, and is overwritten.
+    """
+    scores = block.scores(origin)
+    skew = -np.tanh(scores / 2)
+    terms = moves * LogisticLoss().terms(block, scores).curvature[:, None]
+    terms *= moves
+    moves *= terms
+    return np.array([np.ones(len(block)) @ terms, skew @ moves])
