@@ -25,8 +25,6 @@ _PILOT_ROWS = 256
 _PILOT_VALUES = 2**18
 _SAMPLE_VALUES = 2**23
 _SAMPLE_SHARE = 16
-_SMALLEST_SAMPLE = 1000
-FEWEST_SAMPLED_ROWS = _SAMPLE_SHARE * _SMALLEST_SAMPLE
 _GLANCE_ROWS = 32
 
 
@@ -115,7 +113,7 @@ class Dataset:
         width = self.rows.n_columns
         stored = self.pilot.raw.size / max(len(self.pilot), 1) + 1
         size = min(self.rows.n_rows // _SAMPLE_SHARE, int(_SAMPLE_VALUES / stored))
-        if size < max(_SMALLEST_SAMPLE, 20 * width) or not self.counts.all():
+        if size < max(1000, 20 * width) or not self.counts.all():
             return None
         block = _thin(self.rows, self.counts, size, size // 2)
         mass = class_totals(block)[1]

@@ -126,8 +126,7 @@ def _newton_steps(
 def _along(
     fit: Quadratic, folds: Folds, some: Array, steps: Array, block: Block
 ) -> Array:
-    moves = block.scores(steps) * (folds.of(block)[:, None] != some)
-    return derivatives_along(fit.origin, block, moves)
+    return derivatives_along(fit.origin, steps, block, folds.of(block)[:, None] != some)
 
 
 def _gradients(fit: Quadratic, folds: Folds, block: Block) -> Array:

@@ -103,6 +103,10 @@ class RidgePath:
             fit, choose_method(objective, fit, whitener, self.folds, self.events)
         )
 
+    def lift(self, theta: Array) -> Array:
+        """Return a fit's parameters on the data's own columns."""
+        return theta if self.reduction is None else self.reduction.lift(theta)
+
     def in_whole(self, solution: Solution, rung: float) -> tuple[Objective, Solution]:
         """Return a rung's objective and solution on the data's own columns."""
         whole = _tightened(self.whole, rung)

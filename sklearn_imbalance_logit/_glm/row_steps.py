@@ -85,7 +85,9 @@ def row_steps(rows: Rows, events: Rows, fit: Quadratic, whitener: Array) -> RowS
     white = block.scores(whitener)
     keys = _keys(block.scores(fit.theta), row_dots(white, white))
     order = np.argsort(keys)
-    along = rows.reduce(partial(_along, fit.origin, whitener @ white[order].T))
+    along = rows.reduce(
+        partial(derivatives_along, fit.origin, whitener @ white[order].T)
+    )
     return RowSteps(whitener, keys[order], along)
 
 
@@ -99,7 +101,3 @@ def _candidates(
     sizes = -residual * variances / _kept(curvature, variances)
     some = np.argsort(-sizes)[: MOST_STEPS + 1]
     return [(block.take(some), sizes[some])]
-
-
-def _along(origin: Array, directions: Array, block: Block) -> Array:
-    return derivatives_along(origin, block, block.scores(directions))

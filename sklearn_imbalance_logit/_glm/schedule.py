@@ -5,7 +5,7 @@ import numpy as np
 from .objective import Objective
 
 # With fewer values than this, a Hessian costs little more than the Python around it.
-COSTLY_VALUES = 300_000
+_COSTLY_VALUES = 300_000
 # A Hessian that costs fewer passes than this is refreshed at the first poor step.
 _CHEAP_HESSIAN = 5
 
@@ -14,7 +14,7 @@ def has_costly_hessian(objective: Objective) -> bool:
     """Say whether a pass with the Hessian costs several passes without."""
     rows = objective.rows
     every_time = objective.wide or rows.slow_to_read or objective.penalty.needs_hessian
-    return rows.n_rows * rows.n_columns > COSTLY_VALUES and not every_time
+    return rows.n_rows * rows.n_columns > _COSTLY_VALUES and not every_time
 
 
 class HessianSchedule:

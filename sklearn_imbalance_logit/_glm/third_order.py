@@ -19,10 +19,11 @@ from .losses import LogisticLoss
 
 # Each corrected step costs a product with every row, so only the longest are corrected.
 MOST_STEPS = 64
-# A step that moves its own score by less is out by about a thousandth.
-SHORTEST_STEP = 0.05
+# A step that moves its own score by less is out by under half its square.
+_SHORTEST = 0.05
 # Three derivatives cannot tell a distant optimum from none, so they reach only so far.
 _LONGEST = 4.0
+_CACHED_VALUES = 2**16
 
 
 def stretch(share: Array, rate: Array) -> tuple[Array, Array]:
@@ -42,17 +43,29 @@ def longest(sizes: Array, copies: Array) -> Array:
     order = np.argsort(-sizes)
     beyond = order[copies[order].cumsum() > MOST_STEPS]
     least = sizes[beyond[0]] * (1 + HALF_PRECISION) if len(beyond) else 0.0
-    return np.flatnonzero(sizes > max(least, SHORTEST_STEP))
+    return np.flatnonzero(sizes > max(least, _SHORTEST))
 
 
-def derivatives_along(origin: Array, block: Block, moves: Array) -> Array:
-    """Return the loss's second and third derivatives along each column of ``moves``.
+def derivatives_along(
+    origin: Array, directions: Array, block: Block, counts: Array | None = None
+) -> Array:
+    """Return the loss's second and third derivatives along each column of an array.
 
-    That array holds the change in each row's score, and is overwritten.
+    ``counts`` marks, for each row, the directions in which it counts.
     """
     scores = block.scores(origin)
     skew = -np.tanh(scores / 2)
-    terms = moves * LogisticLoss().terms(block, scores).curvature[:, None]
-    terms *= moves
-    moves *= terms
-    return np.array([np.ones(len(block)) @ terms, skew @ moves])
+    second = LogisticLoss().terms(block, scores).curvature
+    third, sums = second * skew, np.zeros((2, directions.shape[1]))
+    size = _CACHED_VALUES // directions.shape[1]
+    for part in (slice(start, start + size) for start in range(0, len(block), size)):
+        moves = block.X[part] @ directions[1:]
+        moves += directions[0]
+        if counts is not None:
+            moves *= counts[part]
+        # The cube of a wild value may overflow, in a row that has no curvature.
+        moves[second[part] == 0] = 0
+        squares = moves * moves
+        moves *= squares
+        sums += second[part] @ squares, third[part] @ moves
+    return sums

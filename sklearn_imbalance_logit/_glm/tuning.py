@@ -5,8 +5,8 @@ is the summed leave-one-out log loss plus ``(log(4 lam) / 2.5)**2 / 2``: a log-n
 prior on ``lam``, without which a few events would choose wildly.
 
 The search walks downhill on the powers of 4, fits a parabola to the last three, and
-rounds its vertex to a power of the square root of 2. So rough fits will do, and small
-errors in them do not move the answer at all.
+rounds its vertex to a power of ``2**(1 / 4)``. So small errors in its fits do not move
+the answer at all.
 """
 
 from dataclasses import dataclass, replace
@@ -15,7 +15,7 @@ from functools import partial
 import numpy as np
 
 from .._data.blocks import Block
-from .._data.dataset import FEWEST_SAMPLED_ROWS, Dataset
+from .._data.dataset import Dataset
 from .._typing import Array
 from .leave_one_out import LeftOut, block_loss, log_loss
 from .losses import LogisticLoss
@@ -24,17 +24,17 @@ from .objective import Objective
 from .path import BASE, RidgePath
 from .penalties import ridge
 from .reduction import prefers_products
-from .schedule import COSTLY_VALUES
 from .shift import balancing_shift, tally_scores
 from .units import tame_and_plain_units
 
 # The prior on the precision: its median, and the deviation of its logarithm.
 _MEDIAN, _LOG_DEVIATION = 0.25, 2.5
-_STEPS_PER_RUNG = 4
+_STEPS_PER_RUNG = 8
 # Past this rung either way, the smaller of the prior and the data is lost in rounding.
 _LAST_RUNG = 20
-# Newton decrements, in standard errors. The free last step squares them.
-_ROUGH, _FINE = 0.3, 1e-3
+# A Newton decrement, in standard errors. It leaves the vertex within about a thousandth
+# of a step, whatever the start and however the rows are stored.
+_SEARCH_TOL = 1e-3
 _SEARCH_ITERATIONS = 100
 # Wild values matter if they make some unit this many times as large.
 _INFLATED = 2.0
@@ -61,7 +61,7 @@ class TunedFit:
 
 @dataclass(frozen=True)
 class _Choice:
-    """A path's ``best`` rung, and the rough fit and criterion at a ``rung`` near it."""
+    """A path's ``best`` rung, and the fit and criterion at a ``rung`` near it."""
 
     path: RidgePath
     best: float
@@ -94,7 +94,8 @@ def tune(
     # A sentinel should not flatten its slope, but a slope on a tail that new rows share
     # makes confident mistakes. The rows left out tell which this is.
     if (plain > _INFLATED * units)[free[free > 0] - 1].any():
-        other = _choose(data, base, plain, start)
+        theta = choice.path.lift(choice.solution.theta)
+        other = _choose(data, base, plain, theta, choice.rung)
         if other.criterion < choice.criterion - _MARGIN:
             choice, units = other, plain
 
@@ -120,14 +121,18 @@ def _unit_weight(data: Dataset) -> float:
 
 
 def _choose(
-    data: Dataset, base: Objective, units: Array, start: Array | None
+    data: Dataset,
+    base: Objective,
+    units: Array,
+    start: Array | None,
+    rung: int | None = None,
 ) -> _Choice:
-    """Search the precisions for one set of units."""
+    """Search the precisions for one set of units, from ``rung`` if it is given."""
     weight = _unit_weight(data)
     path = RidgePath.of(data, replace(base, penalty=ridge(data, weight * units**2)))
-    rung, converge = _first_rung(path), _must_converge(path)
-    control = Control(_FINE if converge else _ROUGH, _SEARCH_ITERATIONS, weight**0.5)
-    fits = {rung: path.fit(rung, control, start if converge else None)}
+    rung = _first_rung(path) if rung is None else rung
+    control = Control(_SEARCH_TOL, _SEARCH_ITERATIONS, weight**0.5)
+    fits = {rung: path.fit(rung, control, start)}
     values = {rung: _criterion(path, fits[rung], rung)}
     while abs(rung) < _LAST_RUNG:
         for other in (rung - 1, rung + 1):
@@ -155,17 +160,6 @@ def _first_rung(path: RidgePath) -> int:
         squares = used.n_values / used.n_rows
     # An offset that is irrational in base 4 keeps whole numbers from a tie.
     return int(np.log(np.e * max(squares, 1 / 4)) / np.log(BASE))
-
-
-def _must_converge(path: RidgePath) -> bool:
-    """Say whether rough fits might depend on the rows' order or storage.
-
-    Exact Newton steps from the null fit do not. Large data take short cuts that do.
-    """
-    data = path.data
-    n_rows = data.totals.sum() if data.frequency else data.counts.sum()
-    costly = path.exact and n_rows * path.at(0).rows.n_columns > COSTLY_VALUES
-    return bool(costly or (path.reduction is None and n_rows >= FEWEST_SAMPLED_ROWS))
 
 
 def _criterion(path: RidgePath, solution: Solution, rung: int) -> float:
