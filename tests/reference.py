@@ -58,26 +58,45 @@ def design(X):
     return np.column_stack([np.ones(len(X)), X])
 
 
-def minimax(X, y, queries, C=1.0, weight=None, intercept=True, theory=False):
-    """Return SMP's log-odds, both refits' probabilities and the log normaliser."""
-    X, queries = np.asarray(X, dtype=float), np.asarray(queries, dtype=float)
-    weight = np.ones(len(X)) if weight is None else weight
+def minimax(X, y, queries, C=1.0, weight=None, intercept=True, theory=False, **rule):
+    """Return SMP's log-odds, both refits' probabilities and the log normaliser.
+
+    A ``rule`` may give the added row's ``caution``, the ``shift`` of the log-odds, the
+    weight that counts as one row (``unit``), and an ``offset`` column. ``C`` may differ
+    by column.
+    """
+    caution, shift = rule.get("caution", 1), rule.get("shift", 0)
+    both = np.vstack([X, queries]).astype(float)
+    offsets, n = np.zeros(len(both)), len(y)
+    if "offset" in rule:
+        offsets, both = both[:, rule["offset"]], np.delete(both, rule["offset"], axis=1)
+    weight = np.ones(n) if weight is None else weight
     if intercept:
-        center = 0 if theory else np.median(X, axis=0)
-        X, queries = design(X - center), design(queries - center)
+        both = design(both - (0 if theory else np.median(both[:n], axis=0)))
+    X = both[:n]
     if theory:
         C = 1 / (2 * (X**2).sum(axis=1).max())
-    penalty = np.full(X.shape[1], 1 / C)
+    penalty = np.ones(X.shape[1] - (intercept and not theory)) / C
     if intercept and not theory:
-        penalty[0] = 0
-    base = logistic_fit(X, y, weight, penalty)
+        penalty = np.append(0, penalty)
+    base = logistic_fit(X, y, weight, penalty, offset=offsets[:n])
     scores, bounds = np.empty((2, len(queries), 2))
-    for i, row in enumerate(queries):
-        for label in (0, 1):
-            rows, labels = np.vstack([X, row]), np.append(y, label)
-            start = base if abs(row @ base) < 30 else None
-            theta = logistic_fit(rows, labels, np.append(weight, 1), penalty, start)
-            share = theta @ (penalty * theta) / 2 / (weight.sum() + 1)
-            scores[i, label] = log_expit((2 * label - 1) * row @ theta) - share
-            bounds[i, label] = expit(row @ theta)
-    return scores[:, 1] - scores[:, 0], bounds, logsumexp(scores, axis=1)
+    for i, label in np.ndindex(scores.shape):
+        row, offset = both[n + i], offsets[n + i]
+        theta = logistic_fit(
+            np.vstack([X, row]),
+            np.append(y, label),
+            np.append(weight, caution),
+            penalty,
+            base if abs(row @ base) < 30 else None,
+            np.append(offsets[:n], offset),
+        )
+        share = theta @ (penalty * theta) / 2 / (weight.sum() + rule.get("unit", 1))
+        scores[i, label] = log_expit((2 * label - 1) * (row @ theta + offset)) - share
+        bounds[i, label] = expit(row @ theta + offset + shift)
+    return scores[:, 1] - scores[:, 0] + shift, bounds, logsumexp(scores, axis=1)
+
+
+def rule_of(model):
+    """Return what calibration has chosen, as ``minimax`` takes it."""
+    return {"caution": model.caution_, "shift": model.shift_}

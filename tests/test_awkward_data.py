@@ -23,9 +23,11 @@ from .samples import fit_quietly, gaussian, one_hot, separated, with_empty_level
 def assert_minimax_is_exact(X, y, weight=None, queries=None):
     rows = np.append(np.flatnonzero(y)[:2], [0, *np.abs(X).argmax(axis=0)[-3:]])
     queries = X[rows] if queries is None else queries
-    expected = reference.minimax(X, y, queries, weight=weight)[0]
-    model = Minimax().fit(X, y, weight)
-    assert_allclose(model.decision_function(queries), expected, rtol=0, atol=1e-4)
+    for calibrate in (True, False):
+        model = Minimax(calibrate=calibrate).fit(X, y, weight)
+        rule = reference.rule_of(model)
+        expected = reference.minimax(X, y, queries, weight=weight, **rule)[0]
+        assert_allclose(model.decision_function(queries), expected, rtol=0, atol=1e-4)
 
 
 UNITS = {

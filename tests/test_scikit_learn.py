@@ -24,6 +24,7 @@ from .samples import gaussian
 TABULAR = [
     package.OwenLimitLogisticRegression(),
     package.SampleMinimaxClassifier(),
+    package.SampleMinimaxClassifier(C="auto"),
     package.SampleMinimaxRegressor(),
     package.SampleMinimaxGaussian(),
     package.SampleMinimaxMetaClassifier(

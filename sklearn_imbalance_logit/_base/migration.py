@@ -11,13 +11,14 @@ from scipy import sparse
 
 from .._linalg.matrices import dense, scale_rows, shifted, stack
 from .._linalg.precision import HALF_PRECISION
+from .._linalg.rank import null_components
 from .._typing import Array, Matrix
 
 State = dict[str, Any]
 
 # The value of each later parameter that keeps the behaviour of a file without it.
 _LATER_PARAMETERS: dict[str, State] = {
-    "minimax": {},
+    "minimax": {"calibrate": False, "offset": None, "warm_start": False},
     "owen": {},
 }
 
@@ -106,9 +107,27 @@ def _unembedded(X: Matrix, embedding: State | None) -> Matrix:
 
 
 def _regressor(state: State) -> State:
-    fit, embedding = dict(state.pop("_fit_")), state.pop("_embedding_")
-    fit["null_directions"] = fit.pop("escape")
-    return fit | {"embedding": embedding}
+    fit, embedding = state.pop("_fit_"), state.pop("_embedding_") or {}
+    columns = None
+    if "used" in embedding:
+        columns = {
+            "used": np.flatnonzero(embedding["used"]),
+            "width": len(embedding["used"]),
+        }
+    # The intercept was held apart, by centring the rows.
+    center, slopes, null = fit["center"], fit["slopes"], fit["escape"]
+    inverse = np.pad(fit["inverse"], (1, 0))
+    inverse[0, 1:] = inverse[1:, 0] = -center @ fit["inverse"]
+    inverse[0, 0] = fit["base_leverage"] - center @ inverse[0, 1:]
+    return {
+        "columns": columns,
+        "span": embedding if "rows" in embedding else None,
+        "coordinates": {"shift": fit["shift"], "mixing": None},
+        "theta": np.append(fit["level"] - center @ slopes, slopes),
+        "inverse": inverse,
+        "null_directions": np.vstack([-null_components(center[None], null), null]),
+        "penalty_share": fit["share"],
+    }
 
 
 def _gaussian(state: State) -> State:

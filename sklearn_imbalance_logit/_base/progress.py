@@ -11,7 +11,7 @@ class Progress:
 
     def __init__(self, title: str, verbose: int) -> None:
         self._title = title
-        self._verbose = verbose
+        self.shown = verbose > 0
         self._started = time.monotonic()
         self._printed = -math.inf
         self._iterations = 0
@@ -28,7 +28,7 @@ class Progress:
         """Note that ``done`` of about ``total`` equal units of work are finished."""
         now = time.monotonic()
         due = done >= total or now - self._printed >= _SECONDS_BETWEEN_LINES
-        if self._verbose and due:
+        if self.shown and due:
             self._printed = now
             elapsed = now - self._started
             left = elapsed * (total - done) / done

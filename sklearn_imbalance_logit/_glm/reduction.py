@@ -12,6 +12,7 @@ from scipy import sparse
 
 from .._data.blocks import Block
 from .._data.dataset import Dataset
+from .._data.embedding import NARROW
 from .._data.rows import LocalRows, Rows
 from .._linalg.matrices import dense
 from .._linalg.rank import orthonormal_rows
@@ -20,8 +21,6 @@ from .newton import Solution
 from .objective import Objective
 from .penalties import Ridge
 
-# With no more columns than this, no reduction repays its pass.
-NARROW = 200
 _FEW_ROWS = 200
 # Rows that are slow to read are fetched once if they hold no more values than this.
 FETCHED_VALUES = 2**23

@@ -24,6 +24,15 @@ def scale_rows(X: Matrix, factor: Array) -> Matrix:
     return X * factor[:, None]
 
 
+def shrunk(X: Matrix, largest: float) -> tuple[Matrix, Array | float]:
+    """Divide rows so that no entry exceeds ``largest``. Return the divisors too."""
+    values = X.data if sparse.issparse(X) else X
+    if max(float(values.max(initial=0)), -float(values.min(initial=0))) <= largest:
+        return X, 1.0
+    divisor = np.maximum(dense(abs(X).max(axis=1)).ravel() / largest, 1)
+    return scale_rows(X, 1 / divisor), divisor
+
+
 def squared(X: Matrix) -> Matrix:
     """Square every entry."""
     if sparse.issparse(X):

@@ -1,5 +1,6 @@
 """Validation of the feature matrix."""
 
+import warnings
 from collections.abc import Iterator
 from numbers import Integral
 from typing import Any
@@ -83,6 +84,19 @@ def name_features(estimator: Any, names: Any = None) -> list[str]:
     if isinstance(names, str) or len(names) != width:
         raise ValueError(f"feature_names must hold {width} names, one for each column.")
     return [str(name) for name in names]
+
+
+def warn_of_doubtful(estimator: Any, columns: Array) -> None:
+    """Name the columns of which a fit could not tell whether they are redundant."""
+    if len(columns):
+        names = name_features(estimator)
+        message = (
+            f"Columns {[names[column] for column in columns]} differ from a "
+            "combination of the others by little more than rounding, so it cannot be "
+            "told whether they are redundant. Drop them, or centre and scale the "
+            "columns from which they were made."
+        )
+        warnings.warn(message, UserWarning, stacklevel=4)
 
 
 def find_offset(estimator: Any, offset: Any) -> int | None:

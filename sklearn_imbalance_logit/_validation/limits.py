@@ -11,6 +11,8 @@ MAX_REGRESSION_RANK = 20_000
 # Training values must be squared and summed in float64.
 LARGEST_VALUE = 1e100
 SMALLEST_SPREAD = 1e-100
+# A prediction has reached its limiting form long before a row is this large.
+LARGEST_QUERY = 1e120
 
 
 def check_size(size: int, limit: int, what: str, advice: str) -> None:

@@ -23,10 +23,11 @@ def check_positive(
     *,
     zero: bool = False,
     infinity: bool = False,
-    other: str | None = None,
+    other: str | tuple[str, ...] = (),
 ) -> None:
-    """Require a positive finite number, or zero, infinity or one word if allowed."""
-    if isinstance(value, str) and value == other:
+    """Require a positive finite number, or zero, infinity or a word if allowed."""
+    words = (other,) if isinstance(other, str) else other
+    if isinstance(value, str) and value in words:
         return
     holds = (
         _is_number(value)
@@ -34,7 +35,7 @@ def check_positive(
         and (infinity or math.isfinite(value))
     )
     interval = f"{'[' if zero else '('}0, inf{']' if infinity else ')'}"
-    alternative = f" or {other!r}" if other else ""
+    alternative = "".join(f" or {word!r}" for word in words)
     _require(holds, name, value, f"a number in {interval}{alternative}")
 
 
@@ -55,9 +56,11 @@ def check_choice(name: str, value: Any, choices: Collection[str]) -> None:
     _require(holds, name, value, f"one of {', '.join(map(repr, choices))}")
 
 
-def check_flag(name: str, value: Any) -> None:
-    """Require a boolean."""
-    _require(isinstance(value, bool | np.bool_), name, value, "True or False")
+def check_flag(name: str, value: Any, *, other: str | None = None) -> None:
+    """Require a boolean, or one word if allowed."""
+    if not (isinstance(value, str) and value == other):
+        expected = f"True, False or {other!r}" if other else "True or False"
+        _require(isinstance(value, bool | np.bool_), name, value, expected)
 
 
 def check_execution(n_jobs: Any, verbose: Any) -> None:

@@ -27,7 +27,7 @@ class RefitBoundsDisplay:
     bounds : ndarray of shape (n_rows, 2)
         The lower and the higher refit's.
     plug_in : ndarray of shape (n_rows,)
-        That of the fit with no added row.
+        That of the fit with no added row, under the same ``shift_``.
     values : ndarray of shape (n_rows,)
         Each row's place on the horizontal axis.
     label : str
@@ -87,8 +87,9 @@ class RefitBoundsDisplay:
         rows, labels = transform(heads, X), model.classes_.tolist()
         rare = labels.index(model.rare_class_)
         bounds = model.predict_proba_bounds(rows)
+        intercept = model.base_intercept_[0] + model.shift_
         scores = (1 if rare else -1) * linear_scores(
-            check_queries(model, rows), model.base_coef_[0], model.base_intercept_[0]
+            check_queries(model, rows), model.base_coef_[0], intercept
         )
         values = scores.argsort().argsort() + 1
         label = "Rows, ranked by the plug-in's probability"

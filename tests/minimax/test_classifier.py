@@ -1,4 +1,6 @@
-"""Logistic SMP against two real refits a row."""
+"""The paper's logistic SMP against two real refits a row."""
+
+from functools import partial
 
 import numpy as np
 import pytest
@@ -7,11 +9,13 @@ from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 
-from sklearn_imbalance_logit import SampleMinimaxClassifier as Minimax
+from sklearn_imbalance_logit import SampleMinimaxClassifier
 
 from .. import reference
 from ..peers import logistic_regression
 from ..samples import gaussian, mixed, one_hot, separated
+
+Minimax = partial(SampleMinimaxClassifier, calibrate=False)
 
 
 def hard_queries(X, seed=0):

@@ -122,13 +122,13 @@ def test_without_an_intercept():
 
 
 def test_an_empty_level_costs_no_programme_per_row(monkeypatch):
-    from sklearn_imbalance_logit._minimax.logistic import frontier
+    from sklearn_imbalance_logit._minimax.logistic import recession_cone
 
     X, y = with_empty_level(4000)
     model, calls = Minimax(C=np.inf).fit(X, y), []
-    solve = frontier.smallest_face
+    solve = recession_cone.smallest_face
     monkeypatch.setattr(
-        frontier, "smallest_face", lambda *a: calls.append(a) or solve(*a)
+        recession_cone, "smallest_face", lambda *a: calls.append(a) or solve(*a)
     )
     assert np.isfinite(model.decision_function(X[:400])).all()
     assert len(calls) <= 2 < X[:400, 2].sum()

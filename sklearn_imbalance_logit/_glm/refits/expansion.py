@@ -1,4 +1,4 @@
-"""Taylor expansions of the training gradient, and bounds on their error.
+"""Taylor expansions of the training gradient, which cost less than a pass.
 
 Coordinates are whitened by the base fit's Hessian. A training row is then ``a``, with
 weighted curvature ``w``, and a refit moves the parameters by ``step``.
@@ -10,53 +10,41 @@ from functools import cache, partial
 import numpy as np
 
 from ..._data.blocks import Block
-from ..._data.rows import Rows
+from ..._data.rows import LocalRows
 from ..._linalg.matrices import row_dots
 from ..._typing import Array
+from ..losses import LogisticLoss, softplus
+from .bounds import RADII, FormBound
 
-# Step lengths at which the bounds are stored.
-RADII = np.array([0, 0.3, 1, 3])
+# The third derivative has the cube of this many entries.
 MAX_WIDTH = 101
 _EXACT_ROWS = (0, 128, 1024, 8192, 65536)
-# Sums in single precision are good to this share of the sum of the terms' sizes.
-_ROUNDING = 2e-6
-
-
-@dataclass(frozen=True)
-class Bound:
-    """``sum(w * |a|**2 * exp(r * |a|) * outer(a, a))`` for each of ``RADII``."""
-
-    matrices: Array
-
-    def log_forms(self, step: Array) -> Array:
-        """Return the logarithm of each step's quadratic form at each radius."""
-        images = (step @ self.matrices).reshape(len(step), len(RADII), step.shape[1])
-        size = np.einsum("irj,ij->ir", images, step)
-        return np.log(np.abs(size) + 1e-300)
-
-
-def form_at(log_forms: Array, radius: Array) -> Array:
-    """Bound the form at any radius: its logarithm is convex, so chords lie above it."""
-    position = np.interp(radius, RADII, np.arange(len(RADII)))
-    shares = np.maximum(1 - np.abs(position[:, None] - np.arange(len(RADII))), 0)
-    return np.where(radius <= RADII[-1], np.exp(row_dots(shares, log_forms)), np.inf)
+# An iteration's own work takes about as long as summing this many rows.
+_OVERHEAD_ROWS = 256
+# The sums are in single precision. They are good to this share of their terms' sizes.
+_SINGLE = np.finfo(np.float32)
+_ROUNDING = 16 * float(_SINGLE.eps)
+# A product of three numbers within this factor of 1 is neither infinite nor subnormal,
+# which would slow BLAS.
+_RANGE = float(_SINGLE.tiny) ** (-1 / 3)
 
 
 @dataclass(frozen=True)
 class Stage:
-    """Sums the first ``n_exact`` training rows exactly, and expands all the others.
+    """Sums some ``exact`` training rows as they are, and expands all the others.
 
     ``gradient`` and ``hessian`` are the exact rows' at the base fit. ``tensor`` is half
     the others' third derivative, a row for each pair of coordinates.
     """
 
-    n_exact: int
+    exact: Block
     gradient: Array
     hessian: Array
     tensor: Array
-    bound: Bound
+    bound: FormBound
 
     def quadratic_term(self, step: Array) -> Array:
+        """Return the expanded rows' part in the gradient that is of second order."""
         first, second = _pairs(step.shape[1])
         columns = np.ascontiguousarray(step.T)
         return (columns[first] * columns[second]).T @ self.tensor
@@ -67,7 +55,7 @@ class Stage:
         A logistic loss's fourth derivative is at most its second, which changes by at
         most a factor ``exp(|a| * length)`` along the step.
         """
-        form = form_at(self.bound.log_forms(step), length)
+        form = self.bound.forms(step, length)[1]
         return length * (form / 6 + _ROUNDING * np.sqrt(form))
 
 
@@ -76,63 +64,91 @@ def _pairs(width: int) -> tuple[Array, ...]:
     return np.triu_indices(width)
 
 
-def stage_sizes(n_rows: int, width: int) -> list[int]:
-    """Return the numbers of exact rows at which a stage is far cheaper than a sweep."""
-    return [size for size in _EXACT_ROWS if size + width**2 / 4 < n_rows / 4]
-
-
-def _log_curvature(margin: Array) -> Array:
-    size = np.abs(margin)
-    return -size - 2 * np.log1p(np.exp(-size))
-
-
-def awkwardness(theta: Array, whitener: Array, block: Block) -> Array:
-    """Rank rows by their share of the error bound, so the worst can be kept exact."""
-    white = block.X @ whitener
-    length = np.sqrt(row_dots(white, white))
-    size = np.log(block.weigh(length**4))
-    return size + _log_curvature(block.X @ theta) + RADII[2] * length
-
-
 def expand(
-    rows: Rows, theta: Array, whitener: Array, with_tensor: bool
-) -> tuple[Array, Array]:
-    """Return the rows' bound matrices, and their tensor as a d x d x d wedge."""
-    return rows.reduce(partial(_block_sums, theta, whitener, with_tensor))
+    block: Block, rows: LocalRows, theta: Array, whitener: Array
+) -> tuple[FormBound, tuple[Stage, ...]]:
+    """Return the bound of all the rows, and the stages that their number repays.
+
+    ``block`` and ``rows`` are the same rows, whole and cut.
+    """
+    cost = _OVERHEAD_ROWS + whitener.shape[1] ** 2 / 4
+    sizes = [size for size in _EXACT_ROWS if size + cost < len(block) / 4]
+    sums = partial(_block_sums, theta, whitener, bool(sizes))
+    if not sizes:
+        return FormBound(rows.reduce(sums)[0]), ()
+    worst = _worst_rows(rows, theta, whitener, sizes[-1])
+    exact, weight = block.take(worst), block.weights.copy()
+    weight[worst] = 0
+    segment, stages = block.reweighted(weight), []
+    matrices, wedge = np.zeros(()), np.zeros(())
+    for size, smaller in zip(sizes[::-1], [*sizes[-2::-1], 0], strict=True):
+        more_matrices, more_wedge = LocalRows.of(segment, rows.threads).reduce(sums)
+        matrices, wedge = matrices + more_matrices, wedge + more_wedge
+        part = exact.take(slice(size))
+        derivatives = _derivatives(part, theta, whitener)
+        stages.append(Stage(part, *derivatives, _pack(wedge), FormBound(matrices)))
+        segment = exact.take(slice(smaller, size))
+    return stages[-1].bound, tuple(reversed(stages))
+
+
+def _worst_rows(rows: LocalRows, theta: Array, whitener: Array, count: int) -> Array:
+    """Return the rows with the greatest shares of the error bound, in that order."""
+
+    def shares(block: Block) -> list[Array]:
+        _, length, log_size, _ = _whitened(theta, whitener, block)
+        return [log_size + np.log(length) + RADII[2] * length]
+
+    if not count:
+        return np.arange(0)
+    rank = -np.concatenate(rows.reduce(shares))
+    worst = np.argpartition(rank, count)[:count]
+    return worst[np.argsort(rank[worst])]
+
+
+def _derivatives(block: Block, theta: Array, whitener: Array) -> tuple[Array, Array]:
+    _, slope, curvature = LogisticLoss().terms(block, block.scores(theta))
+    white = block.scores(whitener)
+    return slope @ white, (white.T * curvature) @ white
+
+
+def _whitened(theta: Array, whitener: Array, block: Block) -> tuple[Array, ...]:
+    """Return ``a``, ``|a|``, ``log(w * |a|**3)`` and each row's probability."""
+    white, scores = block.scores(whitener), block.scores(theta)
+    length = np.sqrt(row_dots(white, white)) + 1 / _RANGE
+    loss, probability, _ = softplus(scores.copy())
+    log_size = scores - 2 * loss + np.log(block.weigh(length**3))
+    return white, length, log_size, probability
 
 
 def _block_sums(
     theta: Array, whitener: Array, with_tensor: bool, block: Block
 ) -> tuple[Array, Array]:
-    white, margin = block.X @ whitener, block.X @ theta
-    length = np.sqrt(row_dots(white, white)) + 1e-30
-    # Unit rows and capped factors stay within single precision's range.
+    """Return the bound's matrices, and the tensor as a d x d x d wedge."""
+    white, length, log_size, probability = _whitened(theta, whitener, block)
     unit = np.empty(white.shape[::-1], dtype=np.float32)
     np.divide(white.T, length, out=unit, casting="same_kind")
-    unit[np.abs(unit) < 1e-9] = 0
-    log_size = _log_curvature(margin) + np.log(block.weigh(length**3))
+    unit[np.abs(unit) < _SINGLE.eps / 128] = 0
     bounds = []
     for radius in RADII:
         scaled = unit * _single(np.sqrt(_capped(log_size + radius * length) * length))
         bounds.append(scaled @ scaled.T)
     width = len(unit)
     wedge = np.zeros((width,) * 3 if with_tensor else (0, 0, 0))
-    scaled = unit * _single(-np.tanh(margin / 2) * _capped(log_size) / 2)
+    scaled = unit * _single((0.5 - probability) * _capped(log_size))
     for i in range(len(wedge)):
         wedge[i, i:, i:] = (unit[i:] * scaled[i]) @ unit[i:].T
     return np.hstack(bounds, dtype=np.float64), wedge
 
 
 def _capped(logarithm: Array) -> Array:
-    return np.exp(np.minimum(logarithm, 30))
+    return np.exp(np.minimum(logarithm, np.log(_RANGE)))
 
 
 def _single(values: Array) -> Array:
-    """Round to single precision, without the subnormal numbers that slow BLAS."""
-    return np.where(np.abs(values) > 1e-14, values, 0).astype(np.float32)
+    return np.where(np.abs(values) > 1 / _RANGE, values, 0).astype(np.float32)
 
 
-def pack_tensor(wedge: Array) -> Array:
+def _pack(wedge: Array) -> Array:
     """Lay a wedge out so that it multiplies the products of pairs of coordinates."""
     first, second = (index[:, None] for index in _pairs(len(wedge)))
     low, middle, high = np.sort(

@@ -8,7 +8,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from ..._base.state import atomic, public
 from ..._linalg.factor import Factor
 from ..._linalg.matrices import row_dots
-from ..._linalg.rank import independent, null_vectors
+from ..._linalg.rank import independent, null_components, null_vectors
 from ..._typing import Array
 from ..._validation.covariance import read_covariance
 from ..._validation.dtypes import check_numeric
@@ -131,18 +131,16 @@ class SampleMinimaxGaussian(Density):
         check_is_fitted(self)
         check_numeric(X)
         X = validate_data(self, X, reset=False)
-        distances, size = np.empty(len(X)), np.abs(self._null_directions_)
+        distances, null = np.empty(len(X)), self._null_directions_
         deviation = np.sqrt(self.covariance_.diagonal())
         for batch in row_batches(len(X), 32 * X.shape[1], 4096):
             centered = X[batch] - self.location_
             white = centered @ self._whitener_
             distances[batch] = row_dots(white, white)
-            if size.size:
-                noise = 1e-5 * ((np.abs(centered) + deviation) @ size)
-                outside = (np.abs(centered @ self._null_directions_) > noise).any(
-                    axis=1
-                )
-                distances[batch][outside] = np.inf
+            if null.size:
+                # Measured from a deviation away, a row at the mean has some rounding.
+                outside = null_components(centered + deviation, null, deviation)
+                distances[batch][outside.any(axis=1)] = np.inf
         return self._peak_ - distances / 2
 
     def _draw(self, n_samples: int, random: np.random.RandomState) -> Array:

@@ -2,34 +2,39 @@
 
 import warnings
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import expit, log_expit
+from scipy.special import expit
 from sklearn.exceptions import ConvergenceWarning
 
 from ..._base.classifier import RareEventClassifier
 from ..._base.lazy import score_lazily
 from ..._base.progress import Progress
 from ..._base.state import atomic, public
+from ..._data.dataset import Dataset
 from ..._data.pieces import is_lazy
 from ..._data.threads import block_threads
-from ..._glm.newton import Status
+from ..._glm.leave_one_out import left_out
+from ..._glm.newton import Control, Status
+from ..._glm.tuning import tune
 from ..._linalg.factor import MAX_MATRIX_WIDTH
 from ..._typing import Array, Matrix
-from ..._validation.features import check_queries
+from ..._validation.features import check_queries, warn_of_doubtful
 from ..._validation.limits import check_size
 from ..._validation.parameters import check_flag, check_positive
 from ..._validation.training import Training, open_training
-from .model import BASE_TOL, build_model, largest_row_norm
-from .problem import Problem, copy_rows
-from .refits import Refits
+from .calibration import Calibration, calibrate
+from .model import BASE_TOL, Fitted, fit_model, load_model, tolerance_weight
+from .problem import Problem, copy_rows, largest_row_norm, slope_precisions
+from .refits import Refits, Request
 from .scoring import score_rows
 
 
 @public
 class SampleMinimaxClassifier(RareEventClassifier):
-    """The Sample Minimax Predictor (SMP) for logistic regression.
+    """The Sample Minimax Predictor (SMP) for logistic regression, calibrated.
 
     For each row to be scored, the model is refitted twice, with that row added under
     each label. A label's probability is proportional to::
@@ -37,7 +42,12 @@ class SampleMinimaxClassifier(RareEventClassifier):
         (its refit's probability of it) * exp(-(its refit's penalty) / (n + 1))
 
     where ``n`` is the total training weight, and a fit minimises the summed log loss
-    plus the penalty ``||coef||**2 / (2 * C)``. Read more in :ref:`minimax`.
+    plus the penalty ``||coef||**2 / (2 * C)``.
+
+    That rule overstates a rare event. So by default the row is added at the weight
+    ``caution_``, and ``shift_`` is added to the log-odds, both chosen by leave-one-out.
+    ``calibrate=False`` is the paper's rule exactly, and the only one that its risk
+    bound covers. Read more in :ref:`minimax`.
 
     .. warning::
        A fitted or saved model **contains a copy of its training rows**. Protect it
@@ -45,18 +55,27 @@ class SampleMinimaxClassifier(RareEventClassifier):
 
     Parameters
     ----------
-    C : float or "theory", default=1.0
+    C : float, "auto" or "theory", default=1.0
         Inverse strength of the ridge penalty, as in
-        :class:`~sklearn.linear_model.LogisticRegression`. ``np.inf`` is no penalty,
-        and is exact on separated data. ``"theory"`` is the heavy penalty for which
-        the risk bound is proved; it also penalises the intercept.
+        :class:`~sklearn.linear_model.LogisticRegression`. ``"auto"`` chooses it by
+        leave-one-out, and needs no scaler. ``np.inf`` is no penalty, and is exact on
+        separated data. ``"theory"`` is the heavy penalty for which the risk bound is
+        proved; it also penalises the intercept.
+    calibrate : bool or "auto", default="auto"
+        Whether to choose ``caution_`` and ``shift_``. ``"auto"`` does, except at
+        ``C="theory"`` and ``C=np.inf``, which are the paper's own two predictors.
     fit_intercept : bool, default=True
         Whether the model has an intercept.
+    offset : str or int, default=None
+        The name or position of a column whose slope, in the rare class's log-odds, is
+        held at 1. Keep that column away from any scaler.
     prevalence : float, default=None
         The rare class's rate in the population, if the sample's differs from it.
     rare_label : label, default=None
-        The class that ``prevalence`` speaks of. By default, that of smaller weight.
-        On a nearly even sample, see :ref:`which_class`.
+        The class that ``prevalence`` and ``offset`` speak of. By default, that of
+        smaller weight.
+    warm_start : bool, default=False
+        Whether ``fit`` starts from the last fit. That changes only its speed.
     tol : float, default=1e-4
         The error allowed in each row's log-odds.
     max_iter : int, default=100
@@ -75,7 +94,13 @@ class SampleMinimaxClassifier(RareEventClassifier):
     base_intercept_ : ndarray of shape (1,)
         That fit's intercept, corrected for ``prevalence``.
     C_ : float
-        The value of ``C`` that was used.
+        The value of ``C`` that was used. Under ``"auto"`` it is for columns in the
+        prior's units: the range of a two-valued column, and about two standard
+        deviations of any other.
+    caution_ : float
+        The weight at which a row to be scored is added; 1 without calibration.
+    shift_ : float
+        What calibration adds to the log-odds of ``classes_[1]``; 0 without it.
     classes_ : ndarray of shape (2,)
         The labels, sorted.
     rare_class_ : label
@@ -106,18 +131,24 @@ class SampleMinimaxClassifier(RareEventClassifier):
         self,
         *,
         C: float | str = 1.0,
+        calibrate: bool | str = "auto",
         fit_intercept: bool = True,
+        offset: str | int | None = None,
         prevalence: float | None = None,
         rare_label: Any = None,
+        warm_start: bool = False,
         tol: float = 1e-4,
         max_iter: int = 100,
         n_jobs: int | None = None,
         verbose: int = 0,
     ) -> None:
         self.C = C
+        self.calibrate = calibrate
         self.fit_intercept = fit_intercept
+        self.offset = offset
         self.prevalence = prevalence
         self.rare_label = rare_label
+        self.warm_start = warm_start
         self.tol = tol
         self.max_iter = max_iter
         self.n_jobs = n_jobs
@@ -130,59 +161,103 @@ class SampleMinimaxClassifier(RareEventClassifier):
         Parameters
         ----------
         X : {array-like, sparse matrix} of shape (n_rows, n_features)
-            The features. The penalty acts on them as given, so scale them first.
+            The features. Unless ``C="auto"``, the penalty acts on them as given, so
+            scale them first.
         y : array-like of shape (n_rows,)
             Labels of two classes.
         sample_weight : array-like of shape (n_rows,), default=None
-            Non-negative weights. A row to be scored is added at weight 1, so they
-            should be on the scale of a count of rows.
+            Non-negative weights. Whole numbers count repeated rows. Under calibration,
+            any others may have any scale, as ``caution_`` follows the events' mean.
 
         Returns
         -------
         self
             The fitted model. If ``fit`` fails, the model is left as it was.
         """
-        self._check_shared_parameters()
-        check_positive("C", self.C, infinity=True, other="theory")
-        check_flag("fit_intercept", self.fit_intercept)
+        self._check_parameters()
         with open_training(self, X, y, sample_weight, keeps_rows=True) as training:
-            self._problem_ = self._pose(training)
-            control = self._control(BASE_TOL, min(training.totals.min(), 1e4))
-            self._model_, solution, theta = build_model(
-                self._problem_, training.rows.threads, control
+            data = training.describe(
+                center=self.fit_intercept, frequency=training.whole_weights
             )
-        self.classes_ = training.classes
-        self.rare_class_ = training.classes[training.rare]
-        self.base_coef_ = self._sign * theta[None, 1:]
-        self.base_intercept_ = self._sign * (theta[:1] + self._problem_.log_odds_shift)
-        self.n_iter_ = np.array([solution.n_iter])
-        if solution.status is not Status.CONVERGED:
+            control = self._control(BASE_TOL, tolerance_weight(training.totals))
+            problem, n_iter = self._pose(training, data, control)
+            fitted = fit_model(problem, training.rows.threads, control)
+            self._store(training, problem, fitted)
+        self.n_iter_ = np.array([max(n_iter, fitted.solution.n_iter)])
+        if fitted.solution.status is not Status.CONVERGED:
             message = (
                 f"The base fit did not converge in max_iter={self.max_iter} "
                 "iterations. Raise max_iter."
             )
             warnings.warn(message, ConvergenceWarning, stacklevel=3)
+        warn_of_doubtful(self, fitted.doubtful)
         return self
 
-    def _pose(self, training: Training) -> Problem:
-        intercept_precision = 0.0
-        if isinstance(self.C, str):
-            norm = largest_row_norm(training.rows, self.fit_intercept)
+    def _check_parameters(self) -> None:
+        self._check_shared_parameters()
+        check_positive("C", self.C, infinity=True, other=("auto", "theory"))
+        check_flag("calibrate", self.calibrate, other="auto")
+        check_flag("fit_intercept", self.fit_intercept)
+
+    def _pose(
+        self, training: Training, data: Dataset, control: Control
+    ) -> tuple[Problem, int]:
+        """Set ``C_``. Return the problem, and the iterations of any fit that took."""
+        start, n_iter = self._warm_theta(training, "base_"), 0
+        offset = None if training.offset is None else training.offset - 1
+        precision: Array | float
+        if self.C == "auto":
+            coordinates = data.rows.coordinates
+            tuned = tune(
+                data,
+                control,
+                free=data.candidates[0 if self.fit_intercept else 1 :],
+                start=None if start is None else coordinates.from_raw(start),
+                factor=False,
+            )
+            self.C_, precision = 1 / tuned.precision, slope_precisions(tuned.objective)
+            start, n_iter = coordinates.raw(tuned.solution.theta), tuned.solution.n_iter
+        elif self.C == "theory":
+            norm = largest_row_norm(training.rows, offset, self.fit_intercept)
             self.C_ = 0.5 / (norm**2 or 1.0)
-            intercept_precision = 1 / self.C_
+            precision = 1 / self.C_
         else:
             self.C_ = float(self.C)
+            precision = 1 / self.C_
         if np.isinf(self.C_):
             what, advice = "columns with C=np.inf", "Give a finite C."
             check_size(training.rows.n_columns, MAX_MATRIX_WIDTH, what, advice)
-        training.describe()
-        return Problem(
-            *copy_rows(training.rows),
-            1 / self.C_,
-            intercept_precision if self.fit_intercept else np.inf,
-            penalty_share=float(1 / (training.totals.sum() + 1)),
-            log_odds_shift=self._prevalence_shift(training),
+        on_intercept = 1 / self.C_ if self.C == "theory" else 0.0
+        on_intercept = on_intercept if self.fit_intercept else np.inf
+        rows = copy_rows(training.rows)
+        return Problem(*rows, precision, on_intercept, offset, start), n_iter
+
+    def _store(self, training: Training, problem: Problem, fitted: Fitted) -> None:
+        """Calibrate the fit if that is asked for, and set the other attributes."""
+        papers_own = self.C == "theory" or np.isinf(self.C_)
+        unit, calibration = 1.0, Calibration(1.0, 0.0)
+        if not papers_own if self.calibrate == "auto" else self.calibrate:
+            # Unless weights are counts, a typical event counts as one row.
+            if not training.whole_weights:
+                unit = float(training.totals[1] / training.counts[1])
+            left = left_out(fitted.objective, fitted.solution, training.whole_weights)
+            calibration = calibrate(fitted.objective.rows, left, unit)
+        prevalence_shift = self._prevalence_shift(training)
+        self._model_ = fitted.model
+        self._problem_ = replace(
+            problem,
+            start=fitted.start,
+            added_weight=calibration.weight,
+            penalty_share=float(1 / (training.totals.sum() + unit)),
+            log_odds_shift=calibration.shift + prevalence_shift,
         )
+        self.classes_ = training.classes
+        self.rare_class_ = training.classes[training.rare]
+        theta = fitted.model.encoding.raw(fitted.solution.theta)
+        self.base_coef_ = self._sign * theta[None, 1:]
+        self.base_intercept_ = self._sign * (theta[:1] + prevalence_shift)
+        self.caution_ = calibration.weight
+        self.shift_ = self._sign * calibration.shift + 0.0
 
     def _export(self) -> dict[str, Any]:
         return vars(self._problem_)
@@ -190,7 +265,7 @@ class SampleMinimaxClassifier(RareEventClassifier):
     def _restore(self, saved: dict[str, Any]) -> None:
         self._problem_ = Problem(**saved)
         with block_threads(None) as threads:
-            self._model_ = build_model(self._problem_, threads)[0]
+            self._model_ = load_model(self._problem_, threads)
 
     @property
     def _sign(self) -> int:
@@ -198,17 +273,18 @@ class SampleMinimaxClassifier(RareEventClassifier):
         return 1 if self.rare_class_ == self.classes_[1] else -1
 
     def _from_refits(
-        self, X: Matrix, read: Callable[[Refits], Array], *shape: int
+        self, X: Matrix, read: Callable[[Refits], Array], **changes: Any
     ) -> Array:
         """Refit for every row, and collect what ``read`` makes of each batch."""
         self._check_shared_parameters()
-        result, failures = np.empty((X.shape[0], *shape)), 0
+        problem = self._problem_
+        request = Request(
+            problem.added_weight, problem.penalty_share, self.tol, self.max_iter
+        )
         progress = Progress(f"{type(self).__name__} scoring", self.verbose)
-        for batch, refits in score_rows(
-            self._model_, X, self.tol, self.max_iter, self.n_jobs, progress
-        ):
-            result[batch] = read(refits)
-            failures += refits.failures
+        result, failures = score_rows(
+            self._model_, X, request._replace(**changes), read, self.n_jobs, progress
+        )
         if failures:
             message = (
                 f"{failures} refits did not converge in max_iter={self.max_iter} "
@@ -218,14 +294,16 @@ class SampleMinimaxClassifier(RareEventClassifier):
         return result
 
     def _log_odds(self, X: Matrix) -> Array:
-        odds = self._from_refits(X, lambda refits: _log_scores(refits) @ [-1.0, 1.0])
-        return self._sign * (odds + self._problem_.log_odds_shift)
+        odds = self._from_refits(X, Refits.log_odds)
+        odds += self._problem_.log_odds_shift
+        return self._sign * odds
 
     def predict_proba_bounds(self, X: Any) -> Array:
         """Return each refit's probability of ``classes_[1]``.
 
         The gap between them shows how far one label could sway the fit at that row.
-        It is no confidence interval.
+        It is no confidence interval. Both have the shifts of ``predict_proba``, for
+        calibration and ``prevalence``.
 
         Parameters
         ----------
@@ -239,8 +317,10 @@ class SampleMinimaxClassifier(RareEventClassifier):
         """
         if is_lazy(X):
             return score_lazily(self, "predict_proba_bounds", X, np.empty((0, 2)))
-        margins = self._from_refits(check_queries(self, X), lambda fit: fit.margin, 2)
-        odds = margins * [-1, 1] + self._problem_.log_odds_shift
+        odds = self._from_refits(
+            check_queries(self, X), Refits.scores, for_margins=True
+        )
+        odds += self._problem_.log_odds_shift
         return expit(self._sign * odds[:, :: self._sign])
 
     def excess_risk_bound(self, X: Any) -> float:
@@ -248,6 +328,9 @@ class SampleMinimaxClassifier(RareEventClassifier):
 
         It is the mean log of SMP's normaliser. The bound holds in expectation over
         training samples, and promises nothing for one sample.
+
+        It is a bound for the paper's rule, ``calibrate=False``, and is found with
+        that rule's refits even if this model is calibrated.
 
         Parameters
         ----------
@@ -264,10 +347,7 @@ class SampleMinimaxClassifier(RareEventClassifier):
     def _log_normalizers(self, X: Any) -> Array:
         if is_lazy(X):
             return score_lazily(self, "_log_normalizers", X, np.empty(0))
+        X, share = check_queries(self, X), 1 / (self._problem_.total_weight + 1)
         return self._from_refits(
-            check_queries(self, X), lambda refits: np.logaddexp(*_log_scores(refits).T)
+            X, Refits.log_normalizers, weight=1.0, penalty_share=share
         )
-
-
-def _log_scores(refits: Refits) -> Array:
-    return log_expit(refits.margin) - refits.penalty

@@ -1,146 +1,191 @@
 """Fit all that the logistic Sample Minimax Predictor needs in order to score."""
 
 from concurrent.futures import Executor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import sparse
 
-from ..._data.basis import balanced_gram, resolved_columns
+from ..._data.basis import SUSPECT, find_basis, well_conditioned
 from ..._data.blocks import Block
 from ..._data.dataset import Dataset, class_totals, describe
-from ..._data.embedding import Embedding, embed
-from ..._data.rows import LocalRows, Rows, cut
+from ..._data.embedding import NARROW
+from ..._data.rows import LocalRows, cut
 from ..._glm.losses import LogisticLoss
 from ..._glm.newton import Control, Solution
 from ..._glm.objective import Objective
-from ..._glm.penalties import Ridge, weak_prior
-from ..._glm.refits.base_fit import BaseFit, prepare, signed_rows
+from ..._glm.penalties import Ridge, ridge, weak_prior
+from ..._glm.reduction import prefers_products
+from ..._glm.refits.base_fit import BaseFit, prepare
 from ..._glm.separation import find_separation
 from ..._glm.start import solve
-from ..._linalg.factor import MAX_MATRIX_WIDTH
-from ..._linalg.matrices import dense, scale_rows, shifted, squared, with_ones
-from ..._linalg.rank import null_vectors
+from ..._linalg.factor import MAX_MATRIX_WIDTH, Factor
+from ..._linalg.matrices import squared
 from ..._typing import Array, Matrix
-from .frontier import Frontier, build_frontier
+from .encoding import Encoding, encode
 from .problem import Problem
+from .recession_cone import RecessionCone, build_cone
 
+# In standard errors. Refits start from the base fit, and correct what is left.
 BASE_TOL = 1e-8
-# Scoring has reached its limit long before a row is this large, so it is scaled down.
-_LARGEST_ENTRY = 1e120
+_LOADING_ITERATIONS = 200
 
 
 @dataclass(frozen=True)
 class Model:
-    """``base`` fits the rows that overlap, and ``frontier`` holds any others.
+    """``base`` fits the rows that overlap, and ``cone`` holds any others."""
 
-    ``penalty_share`` is ``1 / (n + 1)``, with ``n`` the total training weight.
-    """
-
+    encoding: Encoding
     base: BaseFit
-    frontier: Frontier | None
-    embedding: Embedding | None
-    shift: Array | None
-    penalty_share: float
+    cone: RecessionCone | None
 
     def __sizeof__(self) -> int:
         # joblib's Dask backend sends large arguments to each worker once.
-        return 8 * (1024 + self.base.rows.size)
-
-    def encode(self, X: Matrix) -> Array:
-        """Return rows to be scored as a dense ``[1, x - shift]``."""
-        if sparse.issparse(X) and self.embedding is None:
-            X = X.toarray()
-        if X.dtype == np.float64 and X.size and abs(X).max() > _LARGEST_ENTRY:
-            size = dense(abs(X).max(axis=1)).ravel()
-            X = scale_rows(X, _LARGEST_ENTRY / np.maximum(size, _LARGEST_ENTRY))
-        if self.embedding is not None:
-            X = dense(self.embedding.apply(X))
-        return with_ones(shifted(X, self.shift))
+        return 8 * (1024 + self.base.rows.raw.size)
 
 
-def build_model(
-    problem: Problem, threads: Executor | None, control: Control | None = None
-) -> tuple[Model, Solution, Array]:
-    """Return the model, its fit, and that fit's parameters on the raw columns."""
-    rows, embedding = (
-        LocalRows(cut(problem.X, problem.is_event, problem.weight), threads),
-        None,
-    )
-    precision = float(problem.slope_precision)
-    if precision:
-        embedding, rows = embed(rows, precision, MAX_MATRIX_WIDTH)
-    # Only a free intercept can absorb a shift of the columns.
-    center = problem.intercept_precision == 0
-    data = describe(rows, *rows.reduce(class_totals), center=center)
-    penalty = np.full(rows.n_columns + 1, precision)
-    penalty[0] = np.nan_to_num(problem.intercept_precision, posinf=0)
-    free = np.arange(np.isinf(problem.intercept_precision), len(penalty), dtype=int)
-    control = control or Control(BASE_TOL, 100, np.sqrt(min(data.totals.min(), 1e4)))
-    frontier = None
-    if precision:
-        solution, base = fit_penalized(data, penalty, free, control)
-    else:
-        solution, base, frontier = fit_prior_free(data, free, control)
-    coordinates = data.rows.coordinates
-    theta = coordinates.raw(solution.theta)
-    if embedding is not None:
-        theta = np.append(theta[0], embedding.lift(theta[1:]))
-    model = Model(base, frontier, embedding, coordinates.shift, problem.penalty_share)
-    return model, solution, theta
+@dataclass(frozen=True)
+class Fitted:
+    """A model, with a finite fit of all its rows.
+
+    From ``start``, ``load_model`` builds the same model again. ``doubtful`` are the raw
+    columns that are too near rounding to tell whether they are redundant.
+    """
+
+    model: Model
+    objective: Objective
+    solution: Solution
+    start: Array | None
+    doubtful: Array
 
 
-def largest_row_norm(rows: Rows, intercept: bool) -> float:
-    """Return the length of the longest row, counting the intercept's column if any."""
-    return np.sqrt(rows.reduce(_largest_square, max) + intercept)
+@dataclass(frozen=True)
+class _Design:
+    """A problem's rows in a fit's columns: as ``X``, and described as ``data``."""
 
+    problem: Problem
+    encoding: Encoding
+    X: Matrix
+    data: Dataset
+    penalty: Ridge
+    free: Array
 
-def _largest_square(block: Block) -> float:
-    return (squared(block.X).sum(axis=1) * (block.weights > 0)).max(initial=0)
+    @property
+    def start(self) -> Array | None:
+        start = self.problem.start
+        return None if start is None else self.encoding.from_raw(start)
 
+    @property
+    def block(self) -> Block:
+        X = self.encoding.coordinates.apply(self.X)
+        return Block(X, self.problem.is_event, self.problem.weight)
 
-def fit_penalized(
-    data: Dataset, penalty: Array, free: Array, control: Control
-) -> tuple[Solution, BaseFit]:
-    """Fit under a ridge, which always has an optimum."""
-    solution = solve(
-        data, Objective(data.rows, LogisticLoss(), Ridge(penalty), free), control
-    )
-    return solution, prepare(data.rows, solution, penalty, free)
-
-
-def fit_prior_free(
-    data: Dataset, free: Array, control: Control
-) -> tuple[Solution, BaseFit, Frontier | None]:
-    """Fit without a penalty. Under separation the solution is the weak prior's."""
-    basis = resolved_columns(data, free)[0]
-    separation = find_separation(data, LogisticLoss(), basis, control)
-    overlap, solution = separation.overlap.rows, separation.fit
-    zeros = np.zeros(data.rows.n_columns + 1)
-    if solution is None:
-        overlap = data.rows.reweighted(lambda block: 0.0)
-        base = BaseFit(
-            *signed_rows(overlap), zeros, zeros, free[:0], np.empty((len(zeros), 0))
+    def read_as(self, data: Dataset) -> "_Design":
+        """Return the design in the coordinates of ``data``."""
+        coordinates = data.rows.coordinates
+        mixing = coordinates.mixing if self.penalty else None
+        return replace(
+            self,
+            encoding=replace(self.encoding, coordinates=coordinates),
+            data=data,
+            penalty=Ridge(self.penalty.precision, mixing),
         )
-        escape = np.eye(len(zeros))[:, free]
+
+
+def fit_model(problem: Problem, threads: Executor | None, control: Control) -> Fitted:
+    """Fit a problem from its start, if it has one."""
+    design = _design(problem, threads)
+    if not np.any(problem.slope_precision):
+        return _fit_prior_free(design, control)
+    data = design.data
+    objective = Objective(data.rows, LogisticLoss(), design.penalty, design.free)
+    # The one Hessian that refits need is formed below.
+    quickest = replace(objective, matrix_free=prefers_products(data))
+    solution = solve(data, quickest, control, design.start)
+    start = design.encoding.raw(solution.theta)
+    theta = design.encoding.from_raw(start)
+    base, point = prepare(design.block, theta, design.penalty, design.free, threads)
+    model, solution = Model(design.encoding, base, None), replace(solution, point=point)
+    return Fitted(model, objective, solution, start, np.arange(0))
+
+
+def load_model(problem: Problem, threads: Executor | None) -> Model:
+    """Build the model of a problem whose start, if it has one, came from a fit."""
+    if problem.start is None or not np.any(problem.slope_precision):
+        totals = class_totals(Block(problem.X, problem.is_event, problem.weight))[1]
+        control = Control(
+            BASE_TOL, _LOADING_ITERATIONS, np.sqrt(tolerance_weight(totals))
+        )
+        return fit_model(problem, threads, control).model
+    design = _design(problem, threads)
+    theta = design.encoding.from_raw(problem.start)
+    base = prepare(design.block, theta, design.penalty, design.free, threads)[0]
+    return Model(design.encoding, base, None)
+
+
+def tolerance_weight(totals: Array) -> float:
+    """Return the events' weight by which ``BASE_TOL`` is scaled, within a limit."""
+    return min(totals.min(), BASE_TOL**-0.5)
+
+
+def _design(problem: Problem, threads: Executor | None) -> _Design:
+    encoding, X, precision = encode(problem)
+    rows = LocalRows(cut(X, problem.is_event, problem.weight), threads)
+    data = describe(
+        rows,
+        *rows.reduce(class_totals),
+        # Only a free intercept can absorb a shift of the columns.
+        center=problem.intercept_precision == 0,
+        offset=None if problem.offset is None else rows.n_columns,
+    )
+    penalty, free = ridge(data, precision), data.candidates
+    if np.isinf(problem.intercept_precision):
+        free = free[1:]
     else:
-        base = prepare(overlap, solution, zeros, separation.kept)
-        if len(base.free) == len(free):
-            return solution, base, None
-        gram = balanced_gram(overlap, data.spread)
-        escape = null_vectors(gram, base.free, np.setdiff1d(free, base.free))
+        penalty.precision[0] = problem.intercept_precision
+    design = _Design(problem, encoding, X, data, penalty, free)
+    if precision and _loses_digits(data, penalty, free):
+        data = well_conditioned(data, free)
+    return design.read_as(data)
+
+
+def _loses_digits(data: Dataset, penalty: Ridge, free: Array) -> bool:
+    """Say whether some columns are so nearly redundant that the ridge is no help."""
+    if data.rows.n_columns > MAX_MATRIX_WIDTH:
+        return False
+    # A logistic curvature is at most a quarter.
+    if data.rows.n_columns > NARROW:
+        diagonal = data.rows.reduce(lambda block: block.weights @ squared(block.X)) / 4
+        if (SUSPECT * diagonal <= penalty.precision[1:]).all():
+            return False
+    return Factor(data.grams.sum(axis=0) / 4 + penalty.matrix, free).pivot < SUSPECT
+
+
+def _fit_prior_free(design: _Design, control: Control) -> Fitted:
+    """Fit without a penalty. Under separation the solution is the weak prior's."""
+    basis = find_basis(design.data, design.free)
+    design, data = design.read_as(basis.data), basis.data
+    separation = find_separation(
+        data, LogisticLoss(), basis.kept, control, design.start
+    )
+    block, solution = design.block, separation.fit
+    overlaps = np.zeros(len(block), dtype=bool)
+    theta, kept = data.held, design.free[:0]
+    if solution is not None:
+        weights = separation.overlap.rows.reduce(lambda block: [block.weights])
+        overlaps = np.concatenate(weights) > 0
+        theta, kept = solution.theta, separation.kept
+    overlap = block if overlaps.all() else block.take(np.flatnonzero(overlaps))
+    base = prepare(overlap, theta, design.penalty, kept, data.rows.threads)[0]
+    prior = design.penalty if separation.exists else weak_prior(data)
+    objective = Objective(data.rows, LogisticLoss(), prior, basis.kept)
     if solution is None or not separation.exists:
-        objective = Objective(data.rows, LogisticLoss(), weak_prior(data), basis)
         solution = solve(data, objective, control)
-    rows, weight = signed_rows(_difference(data.rows, overlap))
-    return solution, base, build_frontier(rows, weight, escape, solution.theta, basis)
-
-
-def _difference(rows: Rows, part: Rows) -> Rows:
-    """Return the rows that are absent from ``part``, a reweighting of them."""
-    whole, kept = (each.reduce(lambda block: [block]) for each in (rows, part))
-    blocks = [
-        block.reweighted(block.weights - other.weights)
-        for block, other in zip(whole, kept, strict=True)
-    ]
-    return LocalRows(blocks).read_in(rows.coordinates)
+    cone, directions = None, np.hstack([separation.recession_directions, basis.null])
+    if directions.size:
+        separated = block.take(np.flatnonzero(~overlaps))
+        cone = build_cone(separated, directions, solution.theta, basis.kept)
+    doubtful = basis.doubtful[basis.doubtful > 0] - 1
+    if design.problem.offset is not None:
+        doubtful += doubtful >= design.problem.offset
+    model = Model(design.encoding, base, cone)
+    return Fitted(model, objective, solution, design.problem.start, doubtful)

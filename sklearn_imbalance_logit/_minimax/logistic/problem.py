@@ -7,7 +7,9 @@ from scipy import sparse
 
 from ..._data.blocks import Block
 from ..._data.rows import Rows
-from ..._linalg.matrices import stack
+from ..._glm.objective import Objective
+from ..._glm.penalties import Ridge
+from ..._linalg.matrices import squared, stack
 from ..._typing import Array, Matrix
 
 
@@ -23,7 +25,7 @@ class Problem:
     X, is_event, weight : the rows of positive weight. None is a weight of 1 each.
     slope_precision : one for all the columns, or one for each.
     offset : the column whose slope is held at 1.
-    start : the intercept and slopes from which the fit is sought.
+    start : the intercept and slopes from which the fit and its refits are sought.
     added_weight : the weight at which a row to be scored is added.
     penalty_share : the part of a refit's penalty that counts against its label.
     log_odds_shift : what is added to the rule's log-odds of an event.
@@ -40,6 +42,10 @@ class Problem:
     penalty_share: float = 0.0
     log_odds_shift: float = 0.0
 
+    @property
+    def total_weight(self) -> float:
+        return len(self.is_event) if self.weight is None else float(self.weight.sum())
+
 
 def copy_rows(rows: Rows) -> tuple[Matrix, Array, Array | None]:
     """Return a copy of the rows of positive weight, their labels and their weights."""
@@ -55,3 +61,21 @@ def copy_rows(rows: Rows) -> tuple[Matrix, Array, Array | None]:
 
 def _present(block: Block) -> list[Block]:
     return [block.take(np.flatnonzero(block.weights)) if block.absent.size else block]
+
+
+def largest_row_norm(rows: Rows, offset: int | None, intercept: bool) -> float:
+    """Return the longest row's length, with an intercept's column and no offset's."""
+    counted = np.arange(rows.n_columns) != offset
+
+    def largest_square(block: Block) -> float:
+        return ((squared(block.X) @ counted) * (block.weights > 0)).max(initial=0)
+
+    return np.sqrt(rows.reduce(largest_square, max) + intercept)
+
+
+def slope_precisions(objective: Objective) -> Array:
+    """Return the precision of each slope under a ridge: infinite if it is not free."""
+    assert isinstance(objective.penalty, Ridge)
+    precision = np.full(objective.rows.n_columns + 1, np.inf)
+    precision[objective.free] = objective.penalty.precision[objective.free]
+    return precision[1:]

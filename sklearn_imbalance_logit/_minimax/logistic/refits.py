@@ -2,104 +2,169 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
+from scipy.special import expit, log_expit
 
+from ..._data.blocks import Block
+from ..._data.columns import column_bounds
+from ..._data.rows import LocalRows
 from ..._glm.newton import Control
+from ..._glm.refits.base_fit import BaseFit
+from ..._glm.refits.batch import Batch, Goal
 from ..._glm.refits.single_refit import refit_alone
-from ..._glm.refits.sweeps import Batch
 from ..._linalg.matrices import row_dots
+from ..._linalg.precision import HALF_PRECISION, LARGEST_EXPONENT
 from ..._typing import Array, Matrix
 from .model import Model
+
+# Past this whitened length a refit is within about its inverse of its limit, while
+# the training rows would start to be lost in rounding.
+_LONGEST_ROW = 16 / HALF_PRECISION
+# A training row that is itself very long pushes that limit out to this multiple.
+_LARGEST_RATIO = 1 / (8 * HALF_PRECISION)
+# A Newton solve of its own is given this share of ``tol``: it costs one more step.
+_NEWTON_SHARE = 1e-3
+
+
+class Request(NamedTuple):
+    """How rows are added, and the error allowed.
+
+    ``tol`` is for the rule's log-odds or, with ``for_margins``, for each refit's own.
+    """
+
+    weight: float
+    penalty_share: float
+    tol: float
+    max_iter: int
+    for_margins: bool = False
+
+    @property
+    def control(self) -> Control:
+        tol = _NEWTON_SHARE * min(self.tol, _NEWTON_SHARE)
+        return Control(tol, self.max_iter, np.sqrt(self.weight))
 
 
 @dataclass(frozen=True)
 class Refits:
-    """Column 0 is the refit with the row as majority, and column 1 as an event.
+    """Row 0 is the refit with the row as majority, and row 1 as an event.
 
-    ``margin`` is its log-odds of that label, and ``penalty`` its penalty divided by
-    ``n + 1``. ``failures`` counts the refits that did not converge.
+    ``margin`` is its log-odds of that label, and ``penalty`` the share of its penalty
+    that counts against it. ``failures`` counts the refits that did not converge.
     """
 
     margin: Array
     penalty: Array
     failures: int
 
+    def scores(self) -> Array:
+        """Return each refit's log-odds of an event, a column for each label."""
+        return self.margin.T * [-1, 1]
 
-class Stop:
-    """A flag that tells the threads to abandon their batches."""
+    def log_odds(self) -> Array:
+        """Return the rule's log-odds of an event."""
+        majority, event = log_expit(self.margin) - self.penalty
+        return event - majority
 
-    raised = False
+    def log_normalizers(self) -> Array:
+        """Return the logarithm of what the rule divides by."""
+        return np.logaddexp(*(log_expit(self.margin) - self.penalty))
 
-    def __call__(self) -> bool:
-        return self.raised
 
-
+@np.errstate(all="ignore")
 def refit_rows(
-    model: Model, X: Matrix, tol: float, max_iter: int, stop: Stop
+    model: Model, X: Matrix, request: Request, stopped: Callable[[], bool]
 ) -> Refits:
-    """Refit twice for each row, with an error under ``tol`` in the final log-odds."""
-    with np.errstate(all="ignore"):
-        rows = model.encode(X)
-        added = np.concatenate([-rows, rows])
-        control = Control(tol=min(tol, 1e-4) * 1e-3, max_iter=max_iter)
-        margin, penalty = np.full(len(added), np.inf), np.zeros(len(added))
-        regular: Array | slice = slice(None)
-        failures = 0
-        if model.frontier is not None:
-            moving, failures = _refit_separated(model, added, margin, control, stop)
-            regular = ~moving
-        margin[regular], penalty[regular], failed = _refit_regular(
-            model, added[regular], tol, control, stop
-        )
-    return Refits(margin.reshape(2, -1).T, penalty.reshape(2, -1).T, failures + failed)
+    """Refit twice for each row."""
+    rows = model.encoding.queries(X)
+    if model.cone is None:
+        return _refit_overlapping(model.base, rows, request, stopped)
+    margin, failures = np.empty((2, len(rows))), 0
+    moving = model.cone.moves(rows)
+    margin[:, moving], failures = _refit_separated(
+        model, rows[moving], request, stopped
+    )
+    rest = _refit_overlapping(model.base, rows[~moving], request, stopped)
+    margin[:, ~moving] = rest.margin
+    return Refits(margin, np.zeros(margin.shape), failures + rest.failures)
 
 
-def _refit_regular(
-    model: Model, added: Array, tol: float, control: Control, stop: Callable[[], bool]
-) -> tuple[Array, Array, int]:
-    base = model.base
-    # Each log-probability moves by its pull times its margin's error, and the two
-    # pulls sum to at most 1: so both refits may use nearly the whole tolerance.
-    batch = Batch(base, added, 0.9 * tol, model.penalty_share)
-    batch.run(control.max_iter, stop)
+def _refit_overlapping(
+    base: BaseFit, rows: Array, request: Request, stopped: Callable[[], bool]
+) -> Refits:
+    rows, white = _shortened(base, rows)
+    scores, signs = rows @ base.theta, np.repeat([-1, 1], len(rows))
+    z, start = np.concatenate([-white, white]), np.concatenate([-scores, scores])
+    batch = Batch(base, z, start, request.weight, _goal(start, request))
+    batch.run(request.max_iter, stopped)
     thetas, failures = base.moved(batch.step), 0
     stalled = np.flatnonzero(batch.pending)
-    blocks = base.segment(slice(None)).blocks if len(stalled) else []
+    blocks = LocalRows.of(base.rows).blocks if len(stalled) else []
     for i in stalled:
-        if stop():
+        if stopped():
             break
-        row = batch.added[i]
-        starts = [thetas[i], base.theta]
+        row = rows[i % len(rows)]
+        enlarged = [*blocks, _added(row, signs[i] > 0, request.weight)]
         thetas[i], done = refit_alone(
-            blocks, row, starts, base.penalty, base.free, control
+            enlarged, [thetas[i], base.theta], base.penalty, base.free, request.control
         )
-        batch.margin[i] = row @ thetas[i]
+        batch.margin[i] = signs[i] * row @ thetas[i]
         failures += not done
-    penalty = row_dots(thetas * base.penalty, thetas) * (model.penalty_share / 2)
-    return batch.margin, penalty, failures
+    penalty = (
+        row_dots(base.penalty.gradient(thetas), thetas) * request.penalty_share / 2
+    )
+    return Refits(batch.margin.reshape(2, -1), penalty.reshape(2, -1), failures)
+
+
+def _goal(start: Array, request: Request) -> Goal:
+    """Share the error between each row's two refits."""
+    if request.for_margins:
+        return Goal(start < LARGEST_EXPONENT, 0.0, np.full(len(start), request.tol))
+    # A log-probability moves by its residual times its margin's error. A refit only
+    # lowers the residual, and a row's two residuals at the base fit sum to 1.
+    residual = expit(-start)
+    return Goal(residual, request.penalty_share, request.tol * (0.1 + 0.7 * residual))
+
+
+def _shortened(base: BaseFit, rows: Array) -> tuple[Array, Array]:
+    """Return the rows and their whitened forms, with any huge ones scaled down."""
+    white = base.whitener.whiten(rows)
+    if not np.abs(white).max(initial=0) > _LONGEST_ROW:
+        return rows, white
+    extremes = np.append(1, np.abs(column_bounds(base.rows.X)).max(axis=0))
+    training = np.abs(base.whitener.whiten(np.nan_to_num(extremes, posinf=0))).max()
+    longest = max(_LONGEST_ROW, _LARGEST_RATIO * training)
+    shrink = np.minimum(longest / np.abs(white).max(axis=1, keepdims=True), 1)
+    rows = rows * shrink
+    rows[:, 0] = 1
+    return rows, base.whitener.whiten(rows)
+
+
+def _added(row: Array, is_event: bool, weight: float) -> Block:
+    return Block(row[None, 1:], np.array([is_event]), np.array([weight]))
 
 
 def _refit_separated(
-    model: Model,
-    added: Array,
-    margin: Array,
-    control: Control,
-    stop: Callable[[], bool],
+    model: Model, rows: Array, request: Request, stopped: Callable[[], bool]
 ) -> tuple[Array, int]:
-    """Fill in the margins of rows that pull separated rows back into the fit."""
-    base, frontier = model.base, model.frontier
-    assert frontier is not None
-    moving, groups = frontier.locate(added)
-    failures = 0
-    for index, face in groups:
-        blocks = base.segment(slice(None)).blocks + face
-        for i in index:
-            if stop():
-                break
-            theta, done = refit_alone(
-                blocks, added[i], [frontier.start], base.penalty, frontier.free, control
-            )
-            margin[i] = added[i] @ theta
-            failures += not done
-    return moving, failures
+    """Return the margins of rows that move along a recession direction.
+
+    Each is fitted perfectly, unless it brings separated rows back into the fit.
+    """
+    base, cone = model.base, model.cone
+    assert cone is not None
+    margin, failures = np.full((2, len(rows)), np.inf), 0
+    for label, sign in enumerate((-1, 1)):
+        for index, face in cone.faces(sign * rows):
+            blocks = LocalRows.of(base.rows).blocks + LocalRows.of(face).blocks
+            for i in index:
+                if stopped():
+                    break
+                enlarged = [*blocks, _added(rows[i], sign > 0, request.weight)]
+                theta, done = refit_alone(
+                    enlarged, [cone.start], base.penalty, cone.free, request.control
+                )
+                margin[label, i] = sign * rows[i] @ theta
+                failures += not done
+    return margin, failures

@@ -1,49 +1,96 @@
 """Share the rows to be scored among joblib's workers."""
 
-from collections.abc import Iterator
+import os
+import time
+from collections.abc import Callable
+from contextlib import closing, nullcontext
+from dataclasses import dataclass
+from itertools import pairwise
 
+import numpy as np
 from joblib import Parallel, delayed
 
 from ..._base.progress import Progress
-from ..._data.threads import sharing_cores
-from ..._typing import Matrix
+from ..._data.threads import serial_blas, sharing_cores
+from ..._typing import Array, Matrix
 from ..._validation.features import row_batches
 from .model import Model
-from .refits import Refits, Stop, refit_rows
+from .refits import Refits, Request, refit_rows
 
-# Vectors of the model's width that one row's two refits hold at their peak.
+# Vectors of the model's width that one row's two refits typically hold at their peak.
 _VECTORS_PER_ROW = 100
 # Workers that may be in flight at once; fixed, so batches do not depend on n_jobs.
-_ASSUMED_WORKERS = 16
+_ASSUMED_WORKERS = 8
+# joblib polls its workers every 10 ms, so a job shorter than this gains nothing.
+_SHORTEST_SHARED_SECONDS = 0.1
+# Not every backend can report a batch as it ends, so progress is shown between rounds.
+_ROUNDS = 20
+
+
+@dataclass
+class _Job:
+    """What every batch of one call shares.
+
+    ``host`` is the process whose threads must keep BLAS serial, if it has several.
+    """
+
+    request: Request
+    read: Callable[[Refits], Array]
+    host: int | None = None
+    closed: bool = False
+
+    def close(self) -> None:
+        """Tell any threads that are still at work, as after Ctrl-C, to give up."""
+        self.closed = True
+
+
+def _score_batch(model: Model, X: Matrix, job: _Job) -> tuple[Array, int]:
+    with serial_blas() if job.host == os.getpid() else nullcontext():
+        refits = refit_rows(model, X, job.request, lambda: job.closed)
+    return job.read(refits), refits.failures
 
 
 def score_rows(
     model: Model,
     X: Matrix,
-    tol: float,
-    max_iter: int,
+    request: Request,
+    read: Callable[[Refits], Array],
     n_jobs: int | None,
     progress: Progress,
-) -> Iterator[tuple[slice, Refits]]:
-    """Yield the refits of each batch of rows, in order."""
-    n_rows, base = X.shape[0], model.base
-    width = len(base.theta)
-    values = _VECTORS_PER_ROW * width + (4 * width**2 if base.stages else 0)
-    most = 512 if base.stages else max(4, min(128, 2**17 // width))
-    batches = list(row_batches(n_rows, 8 * values * _ASSUMED_WORKERS, most))
-    stop = Stop()
-    with sharing_cores(n_jobs) as workers:
-        if len(batches) == 1:
-            results = iter([refit_rows(model, X, tol, max_iter, stop)])
-        else:
-            task = delayed(refit_rows)
-            results = Parallel(workers, prefer="threads", return_as="generator")(
-                task(model, X[batch], tol, max_iter, stop) for batch in batches
+) -> tuple[Array, int]:
+    """Return what ``read`` makes of each row's refits, and the number that failed."""
+    n_rows = X.shape[0]
+    first, *batches = _batches(model, n_rows)
+    with sharing_cores(n_jobs) as workers, closing(_Job(request, read)) as job:
+        started = time.perf_counter()
+        results = [_score_batch(model, X[first] if batches else X, job)]
+        expected = (time.perf_counter() - started) * (n_rows / first.stop - 1)
+        workers = workers if expected > _SHORTEST_SHARED_SECONDS else 1
+        job.host = os.getpid() if workers > 1 else None
+        size = max(len(batches) // (_ROUNDS if progress.shown else 1), 2 * workers)
+        for start in range(0, len(batches), size):
+            done = batches[start].start
+            progress.report(done, n_rows, f"{done:,} of {n_rows:,} rows")
+            results += Parallel(workers, prefer="threads")(
+                delayed(_score_batch)(model, X[batch], job)
+                for batch in batches[start : start + size]
             )
-        try:
-            for batch, refits in zip(batches, results, strict=True):
-                done = min(batch.stop, n_rows)
-                progress.report(done, n_rows, f"{done:,} of {n_rows:,} rows")
-                yield batch, refits
-        finally:
-            stop.raised = True
+    progress.report(n_rows, n_rows, f"{n_rows:,} of {n_rows:,} rows")
+    values, failures = zip(*results, strict=True)
+    return np.concatenate(values), sum(failures)
+
+
+def _batches(model: Model, n_rows: int) -> list[slice]:
+    """Cut rows into batches. The first is run alone, to see how long they all take."""
+    base = model.base
+    width = len(base.theta)
+    values = _VECTORS_PER_ROW * width + (3 * width**2 if base.stages else 0)
+    # Threads contend for the interpreter unless a batch's arrays are large, but work
+    # that passes over the training rows is shared best in small batches.
+    most = 2**17 // width
+    if not base.stages:
+        most = min(most, max(2**26 // max(base.rows.raw.size, 1), 64))
+    row_bytes = 8 * values * _ASSUMED_WORKERS
+    size = next(row_batches(n_rows, row_bytes, min(max(most, 2), 4096))).stop
+    first = n_rows if n_rows <= size else -(-size // 4)
+    return [slice(*ends) for ends in pairwise([0, *range(first, n_rows, size), n_rows])]

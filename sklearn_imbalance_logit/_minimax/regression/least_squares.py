@@ -10,16 +10,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..._data.basis import SUSPECT, find_basis, well_conditioned
 from ..._data.blocks import Block
-from ..._data.columns import locate
 from ..._data.coordinates import Coordinates
+from ..._data.dataset import Dataset, class_totals, describe
 from ..._data.rows import LocalRows
+from ..._glm.penalties import ridge
 from ..._linalg.factor import Factor
-from ..._linalg.matrices import dense, row_dots, shifted, stack
-from ..._linalg.rank import independent, null_vectors
+from ..._linalg.matrices import row_dots, with_ones
+from ..._linalg.rank import independent, null_components, null_vectors, without
 from ..._typing import Array, Matrix
-
-_PILOT_ROWS = 64
 
 
 class Predictive(NamedTuple):
@@ -32,111 +32,109 @@ class Predictive(NamedTuple):
 
 @dataclass(frozen=True)
 class LeastSquares:
-    """A ridge fit, on rows read as ``x - shift - center``.
+    """A ridge fit ``theta``, on rows read in some coordinates.
 
     Attributes
     ----------
-    level : the fitted value at the centre.
-    inverse : of the slopes' penalised Gram matrix, without its redundant columns.
-    null_directions : its columns span the directions in which nothing holds the slopes.
-    base_leverage : the intercept's part of every leverage.
-    share : ``alpha / (n + 1)``.
+    inverse : of the penalised Gram matrix; zero at the coordinates that are held.
+    null_directions : its columns span the directions in which nothing holds the fit.
+    penalty_share : ``alpha / (n + 1)``.
     """
 
-    shift: Array | None
-    center: Array
-    level: float
-    slopes: Array
+    coordinates: Coordinates
+    theta: Array
     inverse: Array
     null_directions: Array
-    base_leverage: float
-    share: float
-
-    @property
-    def intercept(self) -> float:
-        origin = self.center if self.shift is None else self.center + self.shift
-        return self.level - origin @ self.slopes
+    penalty_share: float
 
     def predictive(self, X: Matrix) -> Predictive:
         """Return the predictive distribution of each row."""
-        X = shifted(X, self.shift)
-        influence = X @ self.inverse
-        influence -= self.inverse @ self.center
-        leverage = row_dots(X, influence) - influence @ self.center + self.base_leverage
-        stiffness = 1 + self.share * row_dots(influence, influence)
-        pull = self.share * (influence @ self.slopes)
-        fitted = X @ self.slopes + (self.level - self.center @ self.slopes)
-        inflation = (1 + leverage) / np.sqrt(stiffness)
+        block = Block(X, coordinates=self.coordinates)
+        mean, influence = block.scores(self.theta), block.X @ self.inverse[1:, 1:]
+        influence += self.inverse[0, 1:]
+        leverage = row_dots(block.X, influence) + block.scores(self.inverse[0])
+        inflation, penalty = 1 + leverage, np.zeros(len(mean))
+        if self.penalty_share:
+            # The penalty is on the slopes of the raw columns.
+            mixing, share = self.coordinates.mixing, self.penalty_share
+            if mixing is not None:
+                influence = influence @ mixing[1:, 1:].T
+            slopes = self.coordinates.unmixed(self.theta)[1:]
+            slope = share * (influence @ slopes)
+            curvature = 1 + share * row_dots(influence, influence)
+            mean -= inflation * (slope / curvature)
+            inflation /= np.sqrt(curvature)
+            penalty = share * (slopes @ slopes) - slope**2 / curvature
         if self.null_directions.size:
-            drift = X @ self.null_directions - self.center @ self.null_directions
-            size = np.abs(self.null_directions)
-            noise = 1e-7 * (abs(X) @ size + np.abs(self.center) @ size)
-            inflation[(np.abs(drift) > noise).any(axis=1)] = np.inf
-        penalty = self.share * (self.slopes @ self.slopes) - pull**2 / stiffness
-        return Predictive(
-            fitted - (1 + leverage) * pull / stiffness, inflation, penalty
-        )
+            outside = null_components(with_ones(block.X), self.null_directions)
+            inflation[outside.any(axis=1)] = np.inf
+        return Predictive(mean, inflation, penalty)
+
+
+class Regression(NamedTuple):
+    """A fit, its residuals, the degrees of freedom it takes, and doubtful columns."""
+
+    fit: LeastSquares
+    residuals: Array
+    degrees_of_freedom: float
+    doubtful: Array
 
 
 def fit_least_squares(
     rows: LocalRows, y: Array, alpha: float, intercept: bool
-) -> tuple[LeastSquares, Array, float]:
-    """Return the fit, its residuals, and the degrees of freedom that it takes."""
-    shift = _choose_shift(rows) if intercept else None
-    rows = rows.read_in(Coordinates(shift))
-    weight = np.concatenate([block.weights for block in rows.blocks])
-    gram = rows.reduce(lambda block: block.gram(block.weight))
-    total, squares = gram[0, 0], gram.diagonal()[1:].copy()
-    center, level = gram[0, 1:] * (intercept / total), weight @ y * (intercept / total)
-    matrix = gram[1:, 1:] - np.outer(total * center, center)
-    # What centring leaves of a constant column is rounding.
-    constant = matrix.diagonal() <= 1e-13 * squares
-    matrix[constant] = matrix[:, constant] = 0
-    matrix.flat[:: len(matrix) + 1] += alpha
-    inverse, null_directions = _invert(matrix)
-
-    ends = np.cumsum([len(block) for block in rows.blocks])[:-1]
-    targets = zip(rows.blocks, np.split(weight * (y - level), ends), strict=True)
-    paired = [block.reweighted(target) for block, target in targets]
-    moments = LocalRows(paired, rows.threads).read_in(rows.coordinates).reduce(_moments)
-    slopes = inverse @ (moments[1:] - moments[0] * center)
-    if null_directions.size:
+) -> Regression:
+    """Fit a ridge, or at ``alpha=0`` the shortest of the least-squares fits."""
+    data = describe(rows, *rows.reduce(class_totals), center=intercept)
+    free = data.candidates[0 if intercept else 1 :]
+    gram, factor = _factored(data, alpha, free)
+    null, doubtful = np.empty((len(gram), 0)), free[:0]
+    if factor.pivot < SUSPECT and alpha:
+        data = well_conditioned(data, free)
+        gram, factor = _factored(data, alpha, free)
+    elif factor.pivot < SUSPECT:
+        basis = find_basis(data, free)
+        data, null, doubtful = basis.data, basis.null, basis.doubtful
+        gram, factor = _factored(data, alpha, basis.kept)
+        if factor.singular or len(basis.aliased) > null.shape[1]:
+            # The data were too wide for a basis, so the Gram matrix alone decides.
+            factor = Factor(gram, independent(gram, free))
+            null = null_vectors(gram, factor.free, without(free, factor.free))
+    coordinates = data.rows.coordinates
+    theta, residuals = _solve(rows, coordinates, y, factor, intercept)
+    if null.size:
         # Of all the exact fits, the shortest is the one that a vanishing ridge picks.
-        slopes -= (
-            null_directions @ np.linalg.lstsq(null_directions, slopes, rcond=None)[0]
-        )
-
-    theta = np.append(level - center @ slopes, slopes)
-    residuals = y - np.concatenate(rows.reduce(lambda block: [block.scores(theta)]))
+        slopes = (coordinates.unmixed(each)[1:] for each in (null, theta))
+        theta -= null @ np.linalg.lstsq(*slopes, rcond=None)[0]
+    inverse = factor.inverse()
     # This is 2 tr(S) - tr(S @ S), with S the matrix that maps targets to fitted values.
-    rank = intercept + len(slopes) - null_directions.shape[1]
-    taken = rank - alpha**2 * np.vdot(inverse, inverse)
-    share = alpha / (total + 1)
-    fit = LeastSquares(
-        shift, center, level, slopes, inverse, null_directions, intercept / total, share
-    )
-    return fit, residuals, taken
+    raw = coordinates.unmixed(coordinates.unmixed(inverse).T)[1:, 1:]
+    taken = len(factor.free) - alpha**2 * np.einsum("ij,ij->", raw, raw)
+    share = alpha / (data.totals.sum() + 1)
+    fit = LeastSquares(coordinates, theta, inverse, null, float(share))
+    return Regression(fit, residuals, taken, doubtful[doubtful > 0] - 1)
 
 
-def _moments(block: Block) -> Array:
-    return block.moments(block.weights)
+def _factored(data: Dataset, alpha: float, free: Array) -> tuple[Array, Factor]:
+    gram = data.rows.reduce(lambda block: block.gram(block.weight))
+    gram += ridge(data, alpha).matrix
+    return gram, Factor(gram, free)
 
 
-def _choose_shift(rows: LocalRows) -> Array | None:
-    stride = -(-rows.n_rows // _PILOT_ROWS)
-    blocks = rows.blocks[:: -(-len(rows.blocks) // _PILOT_ROWS)]
-    pilot = stack([block.raw[block.present(False)[::stride]] for block in blocks])
-    return locate(dense(shifted(pilot, None)))[0] if pilot.shape[0] else None
+def _solve(
+    rows: LocalRows, coordinates: Coordinates, y: Array, factor: Factor, intercept: bool
+) -> tuple[Array, Array]:
+    """Return the parameters and the residuals."""
+    # Measured from one of its values, a target far from zero keeps its digits.
+    weight = np.concatenate([block.weights for block in rows.blocks])
+    level = y[weight.argmax()] if intercept else 0.0
+    ends = np.cumsum([len(block) for block in rows.blocks])[:-1]
 
+    def moments(block: Block, targets: Array) -> Array:
+        return block.opened(coordinates).moments(targets)
 
-def _invert(matrix: Array) -> tuple[Array, Array]:
-    """Return the inverse on independent columns, and a basis of the null space."""
-    columns = np.arange(len(matrix))
-    factor = Factor(matrix, columns)
-    null_directions = np.empty((len(matrix), 0))
-    if factor.singular:
-        factor = Factor(matrix, independent(matrix, columns))
-        null_directions = null_vectors(
-            matrix, factor.free, np.setdiff1d(columns, factor.free)
-        )
-    return factor.inverse(), null_directions
+    each = rows.threads.map if rows.threads and len(ends) else map
+    parts = each(moments, rows.blocks, np.split(weight * (y - level), ends))
+    theta = factor.solve(np.sum(list(parts), axis=0))
+    theta[0] += level
+    fitted = rows.read_in(coordinates).reduce(lambda block: [block.scores(theta)])
+    return theta, y - np.concatenate(fitted)

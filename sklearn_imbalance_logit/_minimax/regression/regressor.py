@@ -1,5 +1,7 @@
 """The Gaussian linear Sample Minimax Predictor, as a scikit-learn regressor."""
 
+from concurrent.futures import Executor
+from contextlib import nullcontext
 from typing import Any, Self
 
 import numpy as np
@@ -9,18 +11,26 @@ from sklearn.utils import Tags, check_array
 
 from ..._base.lazy import GatheredScoreMixin
 from ..._base.state import SavedEstimator, atomic, public
-from ..._data.embedding import RowSpan, UsedColumns, embed
+from ..._data.coordinates import Coordinates
+from ..._data.embedding import Embedding, RowSpan, UsedColumns, embed
 from ..._data.rows import LocalRows, cut
 from ..._data.threads import block_threads
+from ..._linalg.matrices import shrunk
+from ..._linalg.precision import HALF_PRECISION
 from ..._typing import Array, Matrix
-from ..._validation.features import check_queries, check_training, row_batches
+from ..._validation.features import (
+    check_queries,
+    check_training,
+    row_batches,
+    warn_of_doubtful,
+)
 from ..._validation.labels import read_labels
-from ..._validation.limits import MAX_REGRESSION_RANK, check_size
+from ..._validation.limits import LARGEST_QUERY, MAX_REGRESSION_RANK, check_size
 from ..._validation.parameters import check_flag, check_fraction, check_positive
 from ..._validation.partitions import in_memory
 from ..._validation.training import check_values, require_target
 from ..._validation.weights import check_weights
-from .least_squares import LeastSquares, Predictive, fit_least_squares
+from .least_squares import LeastSquares, Predictive, Regression, fit_least_squares
 
 _BATCH_VALUES = 2**16
 # On smaller matrices, NumPy's and SciPy's BLAS threads get in each other's way.
@@ -113,53 +123,62 @@ class SampleMinimaxRegressor(GatheredScoreMixin, RegressorMixin, SavedEstimator)
         X = check_training(self, X)
         y = _read_targets(y, X.shape[0])
         weight = check_weights(sample_weight, len(y))
-        rows = LocalRows(cut(X, weight=weight))
-        if min(X.shape) > _THREADED_BLAS_RANK:
-            residuals, taken = self._fit_rows(rows, y)
-        else:
-            with block_threads(None) as rows.threads:
-                residuals, taken = self._fit_rows(rows, y)
-        self.noise_std_ = self.noise_std or _estimate_noise(residuals, weight, taken)
+        large = min(X.shape) > _THREADED_BLAS_RANK
+        with nullcontext() if large else block_threads(None) as threads:
+            regression = self._fit_rows(X, y, weight, threads)
+        self.noise_std_ = self.noise_std or _estimate_noise(regression, weight)
+        if self._embedding_.span is None:
+            columns, doubtful = self._embedding_.columns, regression.doubtful
+            warn_of_doubtful(self, columns.used[doubtful] if columns else doubtful)
         return self
 
-    def _fit_rows(self, rows: LocalRows, y: Array) -> tuple[Array, float]:
+    def _fit_rows(
+        self, X: Matrix, y: Array, weight: Array | None, threads: Executor | None
+    ) -> Regression:
+        rows = LocalRows(cut(X, weight=weight), threads)
         rows.reduce(lambda block: check_values(block, type(self).__name__))
-        self._embedding_, rows = embed(rows, self.alpha, MAX_REGRESSION_RANK)
+        self._embedding_, embedded = embed(X, weight, self.alpha, MAX_REGRESSION_RANK)
         advice = (
-            f"More columns need fewer than {MAX_REGRESSION_RANK:,} rows, and similar "
-            "scales. Scale the columns, or hash them into fewer."
+            f"More columns need fewer than {MAX_REGRESSION_RANK:,} rows. "
+            "Hash the columns into fewer."
         )
-        check_size(rows.n_columns, MAX_REGRESSION_RANK + 1, "columns in use", advice)
-        fit, residuals, taken = fit_least_squares(
-            rows, y, self.alpha, bool(self.fit_intercept)
-        )
-        self._fit_ = fit
-        embedding = self._embedding_
-        self.base_coef_ = embedding.lift(fit.slopes) if embedding else fit.slopes.copy()
-        self.base_intercept_ = float(fit.intercept)
-        return residuals, taken
+        check_size(embedded.shape[1], MAX_REGRESSION_RANK + 1, "columns in use", advice)
+        if embedded is not X:
+            rows = LocalRows(cut(embedded, weight=weight), threads)
+        regression = fit_least_squares(rows, y, self.alpha, bool(self.fit_intercept))
+        self._fit_ = fit = regression.fit
+        theta = fit.coordinates.raw(fit.theta)
+        self.base_coef_ = self._embedding_.lift(theta[1:])
+        self.base_intercept_ = float(theta[0])
+        return regression
 
     def _export(self) -> dict[str, Any]:
-        embedding = self._embedding_
-        return vars(self._fit_) | {"embedding": embedding and vars(embedding)}
+        saved = vars(self._fit_) | vars(self._embedding_)
+        for name in ("coordinates", "columns", "span"):
+            saved[name] = saved[name] and vars(saved[name])
+        return saved
 
     def _restore(self, saved: dict[str, Any]) -> None:
-        fields = saved.pop("embedding")
-        self._embedding_ = fields and (UsedColumns if "used" in fields else RowSpan)(
-            **fields
+        columns, span = saved.pop("columns"), saved.pop("span")
+        self._embedding_ = Embedding(
+            columns and UsedColumns(**columns), span and RowSpan(**span)
         )
-        self._fit_ = LeastSquares(**saved)
+        self._fit_ = LeastSquares(Coordinates(**saved.pop("coordinates")), **saved)
 
     def _predictive(self, X: Any) -> Predictive:
         X = check_queries(self, X)
         fit, embedding = self._fit_, self._embedding_
 
+        @np.errstate(over="ignore")
         def score(batch: slice) -> Predictive:
-            rows: Matrix = X[batch]
-            return fit.predictive(embedding.apply(rows) if embedding else rows)
+            rows, size = shrunk(X[batch], LARGEST_QUERY)
+            mean, inflation, penalty = fit.predictive(embedding.apply(rows))
+            # Far out, a penalty makes the deviation grow as the row, not as its square.
+            inflation *= size if fit.penalty_share else np.square(size)
+            return Predictive(mean * size, inflation, penalty)
 
-        most = max(_BATCH_VALUES // len(fit.slopes), 512)
-        batches = list(row_batches(X.shape[0], 64 * len(fit.slopes), most))
+        most = max(_BATCH_VALUES // len(fit.theta), 512)
+        batches = list(row_batches(X.shape[0], 64 * len(fit.theta), most))
         if len(batches) == 1:
             return score(batches[0])
         with block_threads(None) as threads:
@@ -212,8 +231,8 @@ class SampleMinimaxRegressor(GatheredScoreMixin, RegressorMixin, SavedEstimator)
         """
         check_fraction("confidence_level", confidence_level)
         mean, std = self.predict(X, return_std=True)
-        reach = -ndtri((1 - confidence_level) / 2) * std
-        return np.column_stack([mean - reach, mean + reach])
+        half_width = -ndtri((1 - confidence_level) / 2) * std
+        return np.column_stack([mean - half_width, mean + half_width])
 
     def log_density(self, X: Any, y: Any) -> Array:
         """Return the log of each row's predictive density at its target.
@@ -265,12 +284,13 @@ def _read_targets(y: Any, n_rows: int) -> Array:
     return check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
 
 
-def _estimate_noise(residuals: Array, weight: Array | None, taken: float) -> float:
-    """Return the residual deviation, after a fit that took some degrees of freedom."""
+def _estimate_noise(regression: Regression, weight: Array | None) -> float:
+    """Return the residual deviation, allowing for the degrees of freedom taken."""
+    residuals, taken = regression.residuals, regression.degrees_of_freedom
     weight = np.ones(len(residuals)) if weight is None else weight
     total = weight.sum()
     counted = (weight == np.rint(weight)).all()
     count = total if counted else np.count_nonzero(weight)
-    if count - taken < 1e-9 * count:
+    if count - taken < HALF_PRECISION * count:
         return np.nan
     return float(np.sqrt(weight @ residuals**2 / total * count / (count - taken)))

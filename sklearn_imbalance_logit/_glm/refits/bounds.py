@@ -1,0 +1,73 @@
+"""How far a whitened step can move the Hessian from the identity.
+
+A training row is ``a`` in whitened coordinates, with the weighted curvature ``w``. A
+step changes ``w`` by at most the factor ``exp(|a @ step|)`` (Bach, 2010).
+
+Each bound's ``drift`` gives two figures for steps within a ``radius``: the norm of the
+Hessian's change, and the factor by which its inverse can have grown.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..._linalg.matrices import row_dots
+from ..._linalg.precision import TINY
+from ..._typing import Array
+
+# Step lengths at which the quadratic forms are stored.
+RADII = np.array([0, 0.3, 1, 3])
+# One outlying row can make either bound astronomical, and no iteration could then meet
+# it. Past these, a refit relies on the curvature that it has met on its way.
+_LARGEST_INFLATION = 1e4
+_LARGEST_INFLATION_BY_LENGTH = 32.0
+
+
+@dataclass(frozen=True)
+class FormBound:
+    """``sum(w * |a|**2 * exp(r * |a|) * outer(a, a))`` for each of ``RADII``.
+
+    By the Cauchy-Schwarz inequality, the root of a step's form bounds the change.
+    """
+
+    matrices: Array
+
+    def forms(self, step: Array, radius: Array) -> tuple[Array, Array]:
+        """Return each step's form at a radius of 0, and a bound on it at ``radius``."""
+        images = (step @ self.matrices).reshape(len(step), len(RADII), step.shape[1])
+        forms = np.abs(np.einsum("irj,ij->ir", images, step)) + TINY
+        # The form's logarithm is convex in the radius, so chords lie above it.
+        position = np.interp(radius, RADII, np.arange(len(RADII)))
+        shares = np.maximum(1 - np.abs(position[:, None] - np.arange(len(RADII))), 0)
+        chord = np.exp(row_dots(shares, np.log(forms)))
+        return forms[:, 0], np.where(radius <= RADII[-1], chord, np.inf)
+
+    def drift(self, step: Array, radius: Array) -> tuple[Array, Array]:
+        near, far = self.forms(step, radius)
+        return np.sqrt(far), np.fmin(np.exp(np.sqrt(near)), _LARGEST_INFLATION)
+
+
+@dataclass(frozen=True)
+class LengthBound:
+    """The greatest ``|a|``: a cruder bound, where the forms would cost too much."""
+
+    longest: float
+
+    def drift(self, step: Array, radius: Array) -> tuple[Array, Array]:
+        change = np.expm1(self.longest * radius)
+        return change, np.fmin(1 + change, _LARGEST_INFLATION_BY_LENGTH)
+
+
+@dataclass(frozen=True)
+class RidgeBound:
+    """Under a whitener that is not exact, only the ``least`` eigenvalue is known."""
+
+    least: float
+
+    def drift(self, step: Array, radius: Array) -> tuple[Array, Array]:
+        # The refit may itself halve the curvature.
+        inflation = 2 / max(self.least, 2 / _LARGEST_INFLATION)
+        return np.full(len(step), np.inf), np.full(len(step), inflation)
+
+
+Bound = FormBound | LengthBound | RidgeBound
