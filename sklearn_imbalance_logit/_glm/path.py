@@ -17,9 +17,10 @@ from .leave_one_out import (
     factor_at,
     folds_of,
 )
+from .losses import LogisticLoss
 from .newton import Control, Solution, minimize
 from .objective import Objective
-from .penalties import Ridge
+from .penalties import Ridge, ridge
 from .quadratic import Quadratic
 from .reduction import (
     FETCHED_VALUES,
@@ -51,8 +52,12 @@ class RidgePath:
     events: Rows | None
 
     @classmethod
-    def of(cls, data: Dataset, whole: Objective) -> "RidgePath":
-        """Find the cheapest form of an objective whose ridge holds every free slope."""
+    def of(
+        cls, data: Dataset, precision: Array, free: Array, matrix_free: bool
+    ) -> "RidgePath":
+        """Find the cheapest form of a logistic fit that penalises each free slope."""
+        penalty = ridge(data, precision)
+        whole = Objective(data.rows, LogisticLoss(), penalty, free, matrix_free)
         reduction, exact, objective = None, True, whole
         if data.rows.n_columns > NARROW:
             used = used_columns(whole, data.held, data.frequency)

@@ -9,7 +9,7 @@ rounds its vertex to a power of ``2**(1 / 4)``. So small errors in its fits do n
 the answer at all.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -18,11 +18,9 @@ from .._data.blocks import Block
 from .._data.dataset import Dataset
 from .._typing import Array
 from .leave_one_out import LeftOut, block_loss, log_loss
-from .losses import LogisticLoss
 from .newton import Control, Solution
 from .objective import Objective
 from .path import BASE, RidgePath
-from .penalties import ridge
 from .reduction import prefers_products
 from .shift import balancing_shift, tally_scores
 from .units import tame_and_plain_units
@@ -38,8 +36,8 @@ _SEARCH_TOL = 1e-3
 _SEARCH_ITERATIONS = 100
 # Wild values matter if they make some unit this many times as large.
 _INFLATED = 2.0
-# Flattening a useless slope gains 1 in left-out loss on average (Akaike), and under 2
-# nineteen times in twenty. To be counted in the units, wild values must gain more.
+# Flattening a useless slope gains about 1 in left-out loss (Akaike). To be counted in
+# the units, wild values must gain twice that.
 _MARGIN = 2.0
 
 
@@ -60,11 +58,10 @@ class TunedFit:
 
 
 @dataclass(frozen=True)
-class _Choice:
-    """A path's ``best`` rung, and the fit and criterion at a ``rung`` near it."""
+class _Trial:
+    """The fit at one rung of a path, and its criterion."""
 
     path: RidgePath
-    best: float
     rung: int
     solution: Solution
     criterion: float
@@ -85,33 +82,27 @@ def tune(
     steer the search, since the criterion may have several minima. Without ``factor``
     the solution's curvature need not be a ``Factor``, which is costly on sparse data.
     """
-    units, plain = tame_and_plain_units(data)
+    tame, plain = tame_and_plain_units(data)
     free = data.candidates if free is None else free
-    free = free[np.append(True, units > 0)[free]]
-    base = Objective(data.rows, LogisticLoss(), ridge(data, 0), free)
-    base = replace(base, matrix_free=not factor and prefers_products(data))
-    choice = _choose(data, base, units, start)
-    # A sentinel should not flatten its slope, but a slope on a tail that new rows share
-    # makes confident mistakes. The rows left out tell which this is.
-    if (plain > _INFLATED * units)[free[free > 0] - 1].any():
-        theta = choice.path.lift(choice.solution.theta)
-        other = _choose(data, base, plain, theta, choice.rung)
-        if other.criterion < choice.criterion - _MARGIN:
-            choice, units = other, plain
+    free = free[np.append(True, tame > 0)[free]]
+    matrix_free = not factor and prefers_products(data)
+    path = RidgePath.of(data, _unit_weight(data) * tame**2, free, matrix_free)
+    first = _trial(path, _first_rung(path), start)
+    if (plain > _INFLATED * tame)[free[free > 0] - 1].any():
+        other = RidgePath.of(data, _unit_weight(data) * plain**2, free, matrix_free)
+        trial, best = _better_descent(first, _trial(other, first.rung, start))
+    else:
+        trial, best = _descend(first)
 
-    path, best = choice.path, choice.best
+    units, path = tame if trial.path is path else plain, trial.path
     chosen = _unit_weight(data) * BASE**best
-    if (
-        start is not None
-        and precision is not None
-        and np.isclose(precision / chosen, 1)
-    ):
+    if start is not None and precision and np.isclose(precision / chosen, 1):
         solution = path.fit(best, control, start)
     else:
-        solution = path.moved(choice.solution, choice.rung, best, control)
+        solution = path.moved(trial.solution, trial.rung, best, control)
     left = path.left_out(solution, best)
     loss, tally = path.at(best).rows.reduce(partial(_loss_and_tally, left))
-    shift = balancing_shift(tally, data.totals[1]) if base.free_intercept else 0.0
+    shift = balancing_shift(tally, data.totals[1]) if path.whole.free_intercept else 0.0
     return TunedFit(chosen, units, *path.in_whole(solution, best), loss, shift)
 
 
@@ -120,34 +111,38 @@ def _unit_weight(data: Dataset) -> float:
     return 1.0 if data.frequency else float(data.totals[1] / data.counts[1])
 
 
-def _choose(
-    data: Dataset,
-    base: Objective,
-    units: Array,
-    start: Array | None,
-    rung: int | None = None,
-) -> _Choice:
-    """Search the precisions for one set of units, from ``rung`` if it is given."""
-    weight = _unit_weight(data)
-    path = RidgePath.of(data, replace(base, penalty=ridge(data, weight * units**2)))
-    rung = _first_rung(path) if rung is None else rung
-    control = Control(_SEARCH_TOL, _SEARCH_ITERATIONS, weight**0.5)
-    fits = {rung: path.fit(rung, control, start)}
-    values = {rung: _criterion(path, fits[rung], rung)}
-    while abs(rung) < _LAST_RUNG:
-        for other in (rung - 1, rung + 1):
-            if other not in values:
-                fits[other] = path.moved(fits[rung], rung, other, control)
-                values[other] = _criterion(path, fits[other], other)
-            if values[other] < values[rung]:
-                fits, rung = {other: fits[other]}, other
-                break
-        else:
-            below, above = (values[rung + side] - values[rung] for side in (-1, 1))
+def _better_descent(tame: _Trial, plain: _Trial) -> tuple[_Trial, float]:
+    """Descend in the units without wild values, unless those with them do far better.
+
+    A sentinel should not flatten its slope. But a slope that ignores a tail which new
+    rows share makes confident mistakes, and the rows left out show them.
+    """
+    if plain.criterion < tame.criterion - _MARGIN:
+        return _descend(plain)
+    tame, best = _descend(tame)
+    if abs(tame.rung - plain.rung) > 1:
+        plain = _trial(plain.path, tame.rung, tame.path.lift(tame.solution.theta))
+    plain, other = _descend(plain)
+    return (
+        (plain, other) if plain.criterion < tame.criterion - _MARGIN else (tame, best)
+    )
+
+
+def _descend(trial: _Trial) -> tuple[_Trial, float]:
+    """Return the lowest trial downhill of one, and the best rung within half of it."""
+    path, criteria = trial.path, {trial.rung: trial.criterion}
+    while abs(trial.rung) < _LAST_RUNG:
+        rungs = trial.rung - 1, trial.rung + 1
+        if all(rung in criteria for rung in rungs):
+            below, above = (criteria[rung] - trial.criterion for rung in rungs)
             vertex = (below - above) / (2 * (below + above)) if below != above else 0
-            best = rung + round(vertex * _STEPS_PER_RUNG) / _STEPS_PER_RUNG
-            return _Choice(path, best, rung, fits[rung], values[rung])
-    return _Choice(path, rung, rung, fits[rung], values[rung])
+            return trial, trial.rung + round(vertex * _STEPS_PER_RUNG) / _STEPS_PER_RUNG
+        rung = rungs[rungs[0] in criteria]
+        solution = path.moved(trial.solution, trial.rung, rung, _control(path.data))
+        other = _judged(path, rung, solution)
+        criteria[rung] = other.criterion
+        trial = other if other.criterion < trial.criterion else trial
+    return trial, trial.rung
 
 
 def _first_rung(path: RidgePath) -> int:
@@ -162,11 +157,20 @@ def _first_rung(path: RidgePath) -> int:
     return int(np.log(np.e * max(squares, 1 / 4)) / np.log(BASE))
 
 
-def _criterion(path: RidgePath, solution: Solution, rung: int) -> float:
-    left = path.left_out(solution, rung)
-    loss = path.at(rung).rows.reduce(partial(block_loss, left))
+def _control(data: Dataset) -> Control:
+    return Control(_SEARCH_TOL, _SEARCH_ITERATIONS, _unit_weight(data) ** 0.5)
+
+
+def _trial(path: RidgePath, rung: int, start: Array | None) -> _Trial:
+    return _judged(path, rung, path.fit(rung, _control(path.data), start))
+
+
+def _judged(path: RidgePath, rung: int, solution: Solution) -> _Trial:
+    loss = path.at(rung).rows.reduce(partial(block_loss, path.left_out(solution, rung)))
     distance = np.log(BASE**rung / _MEDIAN) / _LOG_DEVIATION
-    return loss / _unit_weight(path.data) + distance**2 / 2
+    return _Trial(
+        path, rung, solution, loss / _unit_weight(path.data) + distance**2 / 2
+    )
 
 
 def _loss_and_tally(left: LeftOut, block: Block) -> tuple[float, Array]:
