@@ -75,10 +75,9 @@ def left_out(objective: Objective, solution: Solution, frequency: bool) -> LeftO
 def affords_factor(used: Reduction) -> bool:
     """Say whether the variances are to be exact, and not from belief propagation."""
     width = len(used.coordinates) - 1
-    rank = min(used.n_rows, width)
     if used.mostly_zero:
-        return rank**2 * width <= _SPARSE_FACTOR_WIDTH**3
-    return rank <= _DENSE_FACTOR_WIDTH
+        return min(used.n_rows, width) ** 2 * width <= _SPARSE_FACTOR_WIDTH**3
+    return min(used.objective.rows.n_rows, width) <= _DENSE_FACTOR_WIDTH
 
 
 def _span_whitener(used: Reduction, theta: Array) -> Array | None:

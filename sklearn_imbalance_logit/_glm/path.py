@@ -6,6 +6,7 @@ A multiple is named by its ``rung``: it is ``BASE**rung``.
 from dataclasses import dataclass, replace
 
 from .._data.dataset import Dataset
+from .._data.embedding import NARROW
 from .._data.rows import LocalRows, Rows
 from .._linalg.factor import Factor
 from .._typing import Array
@@ -24,7 +25,6 @@ from .penalties import Ridge, ridge
 from .quadratic import Quadratic
 from .reduction import (
     FETCHED_VALUES,
-    NARROW,
     Reduction,
     cheapest,
     lifted,
@@ -64,6 +64,8 @@ class RidgePath:
             exact = affords_factor(used)
             reduction = row_span(used) if exact else cheapest(used)
             objective = reduction.objective
+            if exact and objective.rows is whole.rows and not whole.matrix_free:
+                reduction = None
         grouped = data.pilot.groups is not None
         folds = folds_of(objective, exact=exact) if grouped else None
         rows, events = objective.rows, None

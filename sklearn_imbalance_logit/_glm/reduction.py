@@ -1,4 +1,4 @@
-"""The same ridge fit in fewer coordinates.
+"""The same ridge fit in fewer coordinates, or without forming its Hessian.
 
 A ridge leaves the slope of an empty column at zero. And with each column scaled so that
 the ridge is the same on all, the slopes lie in the span of the rows.
@@ -21,6 +21,7 @@ from .newton import Solution
 from .objective import Objective
 from .penalties import Ridge
 
+# With no more rows than this, finding their span costs less than products would.
 _FEW_ROWS = 200
 # Rows that are slow to read are fetched once if they hold no more values than this.
 FETCHED_VALUES = 2**23
@@ -32,8 +33,8 @@ SPARSE_COST = 8
 class Reduction:
     """An ``objective`` on some ``coordinates`` of a larger one, which has ``size``.
 
-    ``n_rows`` and ``n_values`` count its rows and its values other than zero, with
-    every copy if weights are frequencies. With a ``span``, the parameters on those
+    ``n_rows`` counts every copy if weights are frequencies, and ``per_row`` is the mean
+    number of values other than zero. With a ``span``, the parameters on those
     coordinates are ``span @ theta``, and ``metric`` is the ridge that they had.
     """
 
@@ -41,13 +42,10 @@ class Reduction:
     coordinates: Array
     size: int
     n_rows: float
-    n_values: float
+    per_row: float
+    mostly_zero: bool
     span: Array | None = None
     metric: Array | None = None
-
-    @property
-    def mostly_zero(self) -> bool:
-        return SPARSE_COST * self.n_values < self.n_rows * (len(self.coordinates) - 1)
 
     def lower(self, theta: Array) -> Array:
         """Return the nearest parameters of the smaller objective."""
@@ -64,7 +62,7 @@ class Reduction:
 def used_columns(objective: Objective, held: Array, frequency: bool) -> Reduction:
     """Keep the free columns that have a value, and those in which ``held`` has one.
 
-    Mostly-zero rows become sparse and others dense, however they were stored.
+    Dense rows are copied only if that drops most of their columns.
     """
     rows, penalty = objective.rows, objective.penalty
     assert isinstance(penalty, Ridge)
@@ -72,21 +70,23 @@ def used_columns(objective: Objective, held: Array, frequency: bool) -> Reductio
     free = np.zeros(len(held), dtype=bool)
     free[objective.free] = True
     used = np.append(True, (free[1:] & (counts > 0)) | (held[1:] != 0))
-    if penalty.mixing is not None:
-        used[:] = True
-    kept = np.flatnonzero(used)
-    whole = Reduction(objective, kept, len(held), n_rows, counts[kept[1:] - 1].sum())
-    rows = rows.with_columns(
-        partial(_stored_as, whole.mostly_zero, kept), len(kept) - 1
-    )
-    stored = whole.n_values / n_rows if whole.mostly_zero else len(kept)
+    n_values = counts @ used[1:]
+    mostly_zero = _is_mostly_zero(n_values / n_rows, used[1:].sum())
+    if penalty.mixing is None and (mostly_zero or used.mean() < 0.5):
+        kept = np.flatnonzero(used)
+        rows = rows.with_columns(partial(_stored_as, mostly_zero, kept), len(kept) - 1)
+    else:
+        kept = np.arange(len(held))
+    stored = n_values / n_rows if mostly_zero else len(kept)
     if rows.slow_to_read and stored * rows.n_rows <= FETCHED_VALUES:
         rows = LocalRows.of(rows.gather(_present), rows.threads)
     penalty = replace(penalty, precision=penalty.precision[kept])
-    smaller = Objective(
-        rows, objective.loss.on(kept), penalty, np.flatnonzero(free[kept])
-    )
-    return replace(whole, objective=smaller)
+    smaller = Objective(rows, objective.loss.on(kept), penalty, free[kept].nonzero()[0])
+    return Reduction(smaller, kept, len(held), n_rows, n_values / n_rows, mostly_zero)
+
+
+def _is_mostly_zero(per_row: float, width: int) -> bool:
+    return bool(SPARSE_COST * per_row < width)
 
 
 def _present(block: Block) -> Array:
@@ -156,7 +156,7 @@ def prefers_products(data: Dataset) -> bool:
 def _products_win(rows: Rows, per_row: float) -> bool:
     """Compare rough nanoseconds for one Newton step, of some 15 products."""
     n_rows, width = rows.n_rows, rows.n_columns
-    if SPARSE_COST * per_row < width:
+    if _is_mostly_zero(per_row, width):
         return 30 * n_rows * per_row + 1e6 < n_rows * per_row**2 + width**3 / 60
     return width > n_rows
 
@@ -166,9 +166,7 @@ def cheapest(used: Reduction) -> Reduction:
     rows = used.objective.rows
     if not used.mostly_zero and rows.n_rows <= _FEW_ROWS:
         return row_span(used)
-    products = (
-        _products_win(rows, used.n_values / used.n_rows) and not rows.slow_to_read
-    )
+    products = _products_win(rows, used.per_row) and not rows.slow_to_read
     return replace(used, objective=replace(used.objective, matrix_free=products))
 
 

@@ -152,7 +152,7 @@ def _first_rung(path: RidgePath) -> int:
     """
     used, squares = path.reduction, len(path.whole.free) / 4
     if used is not None and used.mostly_zero:
-        squares = used.n_values / used.n_rows
+        squares = used.per_row
     # An offset that is irrational in base 4 keeps whole numbers from a tie.
     return int(np.log(np.e * max(squares, 1 / 4)) / np.log(BASE))
 
