@@ -43,8 +43,10 @@ class UsedColumns:
         outside = np.flatnonzero(rest)
         values = np.append(X.data[inside], rest[outside])
         places = np.append(places[inside], np.full(len(outside), len(self.used)))
-        cells = np.append(rows[inside], outside), places
-        return sparse.csr_array((values, cells), shape=(len(rest), len(self.used) + 1))
+        cells = np.array([np.append(rows[inside], outside), places], dtype=np.int32)
+        return sparse.csr_array(
+            (values, tuple(cells)), shape=(len(rest), len(self.used) + 1)
+        )
 
     def lift(self, slopes: Array) -> Array:
         """Return slopes on the columns before the embedding."""

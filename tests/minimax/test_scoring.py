@@ -33,7 +33,7 @@ def test_sparse_rows_take_the_route_of_dense_ones():
     )
 
 
-@pytest.mark.parametrize("scale", [1])
+@pytest.mark.parametrize("scale", [1, 1000])
 def test_nearly_separated_rows_need_no_newton_solve_of_their_own(scale, monkeypatch):
     X, y = gaussian(500, 20, 6, distance=9)
     X[:, :2] *= scale

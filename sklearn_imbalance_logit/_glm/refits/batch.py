@@ -19,10 +19,12 @@ from .base_fit import BaseFit
 from .bfgs import Inverses
 from .expansion import Stage
 from .margin import settle_margin
+from .stiff import newton_refits, suits_newton
 
-# Past these, Newton's method on all the rows is the quicker way.
 _STAGE_ITERATIONS = 20
-_PASSES = 60
+# A solve by batched Newton steps costs about this many passes. A refit is left to it
+# once, after the first few, it could not finish in time even at a good rate.
+_PASSES, _FIRST_PASSES, _GOOD_RATE = 50, 8, 0.55
 # A step is refused if it meets this many times the curvature that was expected.
 _OVERSHOOT = 3.0
 # A stage is tried if what it leaves out is under this share of the step.
@@ -30,11 +32,15 @@ _USEFUL_STAGE = 0.2
 
 
 class Goal(NamedTuple):
-    """The weighted errors in each refit's margin and penalty may sum to ``tol``."""
+    """The weighted errors in each refit's margin and penalty may sum to ``tol``.
+
+    Each refit has only its ``share`` of that.
+    """
 
     margin_weight: Array
     penalty_weight: float
-    tol: Array
+    share: Array
+    tol: float
 
 
 class _Proposal(NamedTuple):
@@ -64,7 +70,11 @@ class Batch:
         self, base: BaseFit, z: Array, start: Array, weight: float, goal: Goal
     ) -> None:
         self.base, self.z, self.start = base, z, start
-        self.weight, self.goal = weight, goal
+        self.weight, self.tol = weight, goal.tol
+        # These turn errors into multiples of what is allowed.
+        self.per_margin = goal.margin_weight / (goal.share * goal.tol)
+        self.per_penalty = goal.penalty_weight / (goal.share * goal.tol)
+        self.last_change = np.full(len(z), np.inf)
         self.variance = row_dots(z, z)
         self.penalty_norm = np.sqrt(abs(base.theta @ base.penalty.gradient(base.theta)))
         self.residual, self.margin = settle_margin(
@@ -73,7 +83,7 @@ class Batch:
         self.step = weight * self.residual[:, None] * z - base.residual
         first = _Proposal(self.step, self.step, self.residual, self.margin)
         error = self._error(slice(None), self.step, first, None)[0]
-        self.pending = ~(error <= goal.tol)
+        self.pending = ~(error <= 1)
 
     def run(self, max_iter: int, stopped: Callable[[], bool]) -> None:
         """Take each refit through the stages that help it, and then pass over all."""
@@ -85,8 +95,15 @@ class Batch:
             length = _norms(step)
             index = index[stage.truncation(step, length) < _USEFUL_STAGE * length]
             self._iterate(index, stage, min(max_iter, _STAGE_ITERATIONS), stopped)
+        has_newton = suits_newton(self.base)
+        passes = min(max_iter, _PASSES) if has_newton else max_iter
+        self._iterate(np.flatnonzero(self.pending), None, passes, stopped, has_newton)
         index = np.flatnonzero(self.pending)
-        self._iterate(index, None, min(max_iter, _PASSES), stopped)
+        if has_newton and len(index) and not stopped():
+            z, start, tol = self.z[index], self.start[index], self.tol
+            steps, done = newton_refits(self.base, z, start, self.weight, tol, max_iter)
+            self.step[index], self.pending[index] = steps, ~done
+            self.margin[index] = start + row_dots(z, steps)
 
     def _iterate(
         self,
@@ -94,13 +111,14 @@ class Batch:
         stage: Stage | None,
         n_iterations: int,
         stopped: Callable[[], bool],
+        impatient: bool = False,
     ) -> None:
         """Iterate from the base fit, trying the best step so far first."""
         z, move = self.z[index], self.step[index]
         centre, inverses = np.zeros(z.shape), Inverses(None)
         gradient = centre + self.base.residual
         slope = self.weight * self.residual[index, None] * z - gradient
-        for _ in range(n_iterations):
+        for iteration in range(n_iterations):
             if not len(index) or stopped():
                 return
             trial = centre + move
@@ -117,15 +135,28 @@ class Batch:
             bend = row_dots(centre, gradient - self.base.residual)
             flatness = row_dots(centre, centre) / (np.abs(bend) + TINY)
             error, floor = self._error(index, step, proposal, stage, flatness)
-            self.step[index], self.residual[index] = step, residual
-            self.margin[index], tol = margin, self.goal.tol[index]
-            self.pending[index[error <= tol]] = False
+            error = self._record(index, step, residual, margin, error)
             # Leave once most of the error is that of the gradient itself.
-            going = (error > tol) & ((floor < tol) | (error > 2 * floor))
+            going = (error > 1) & ((floor < 1) | (error > 2 * floor))
+            if impatient and iteration >= _FIRST_PASSES:
+                going &= error * _GOOD_RATE ** (n_iterations - iteration) < 1
             if not going.all():
                 state = index, z, centre, gradient, move, slope
                 index, z, centre, gradient, move, slope = (a[going] for a in state)
                 inverses.keep(going)
+
+    def _record(
+        self, index: Array, step: Array, residual: Array, margin: Array, error: Array
+    ) -> Array:
+        """Keep some refits' answers, and return their errors in the light of them."""
+        if (slack := self.base.bound.slack) > 1:
+            latest = np.abs(margin - self.margin[index]) * self.per_margin[index]
+            recent = latest + self.last_change[index]
+            error = np.clip(recent, error / slack, error)
+            self.last_change[index] = latest
+        self.step[index], self.margin[index] = step, margin
+        self.residual[index], self.pending[index] = residual, ~(error <= 1)
+        return error
 
     def _propose(
         self, index: Array, z: Array, centre: Array, gradient: Array, inverses: Inverses
@@ -151,9 +182,10 @@ class Batch:
     ) -> tuple[Array, Array]:
         """Bound each refit's error, and the part that no further iteration removes.
 
-        The gradient that is left at ``step`` is the slope from which the proposal
-        began, or else what the model can have mistaken along its move. The inverse
-        Hessian turns that into errors in the margin and the penalty.
+        Both are multiples of what is allowed. The gradient that is left at ``step`` is
+        the slope from which the proposal began, or else what the model can have
+        mistaken along its move. The inverse Hessian turns that into errors in the
+        margin and the penalty.
         """
         move, slope, residual, _ = proposal
         length, distance = _norms(step), _norms(move)
@@ -168,6 +200,6 @@ class Batch:
         variance = variance * inflation
         curvature = self.weight * residual * np.maximum(1 - residual, 0)
         deviation = np.sqrt(variance / (1 + curvature * variance) * inflation)
-        rate = self.goal.margin_weight[index] * deviation
-        rate += self.goal.penalty_weight * (self.penalty_norm + length) * inflation
+        rate = self.per_margin[index] * deviation
+        rate += self.per_penalty[index] * (self.penalty_norm + length) * inflation
         return rate * (left + floor), rate * floor

@@ -31,6 +31,7 @@ class FormBound:
     """
 
     matrices: Array
+    slack = 1
 
     def forms(self, step: Array, radius: Array) -> tuple[Array, Array]:
         """Return each step's form at a radius of 0, and a bound on it at ``radius``."""
@@ -52,6 +53,7 @@ class LengthBound:
     """The greatest ``|a|``: a cruder bound, where the forms would cost too much."""
 
     longest: float
+    slack = 1
 
     def drift(self, step: Array, radius: Array) -> tuple[Array, Array]:
         change = np.expm1(self.longest * radius)
@@ -60,9 +62,15 @@ class LengthBound:
 
 @dataclass(frozen=True)
 class RidgeBound:
-    """Under a whitener that is not exact, only the ``least`` eigenvalue is known."""
+    """Under a whitener that is not exact, only the ``least`` eigenvalue is known.
+
+    The error that follows supposes that the gradient points along the added row, which
+    among thousands of columns is far from so. It may be discounted by ``slack``, if the
+    last three answers agree.
+    """
 
     least: float
+    slack = 32
 
     def drift(self, step: Array, radius: Array) -> tuple[Array, Array]:
         # The refit may itself halve the curvature.

@@ -64,7 +64,7 @@ def block_whitener(
     assert point.hessian is not None
     diagonal, free = point.hessian[1] + precision, objective.free
     ridge_share = precision[free] / diagonal[free]
-    size = min(int(2 * np.sqrt(n_values)), MAX_MATRIX_WIDTH)
+    size = min(int(np.sqrt(n_values)), MAX_MATRIX_WIDTH)
     order = np.argsort(ridge_share, kind="stable")
     heavy = np.sort(free[order[:size]])
     hessian = objective.rows.reduce(partial(_hessian, objective, point.theta, heavy))

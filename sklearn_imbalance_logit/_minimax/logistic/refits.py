@@ -120,11 +120,11 @@ def _refit_overlapping(
 def _goal(start: Array, request: Request) -> Goal:
     """Share the error between each row's two refits."""
     if request.for_margins:
-        return Goal(start < LARGEST_EXPONENT, 0.0, np.full(len(start), request.tol))
+        return Goal(start < LARGEST_EXPONENT, 0.0, np.ones(len(start)), request.tol)
     # A log-probability moves by its residual times its margin's error. A refit only
     # lowers the residual, and a row's two residuals at the base fit sum to 1.
     residual = expit(-start)
-    return Goal(residual, request.penalty_share, request.tol * (0.1 + 0.7 * residual))
+    return Goal(residual, request.penalty_share, 0.1 + 0.7 * residual, request.tol)
 
 
 def _shortened(base: BaseFit, rows: Array) -> tuple[Array, Array]:

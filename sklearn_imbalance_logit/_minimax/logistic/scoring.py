@@ -87,7 +87,7 @@ def _batches(model: Model, n_rows: int) -> list[slice]:
     values = _VECTORS_PER_ROW * width + (3 * width**2 if base.stages else 0)
     # Threads contend for the interpreter unless a batch's arrays are large, but work
     # that passes over the training rows is shared best in small batches.
-    most = 2**17 // width
+    most = max(2**17 // width, min(2**20 // width, 8))
     if not base.stages:
         most = min(most, max(2**26 // max(base.rows.raw.size, 1), 64))
     row_bytes = 8 * values * _ASSUMED_WORKERS
