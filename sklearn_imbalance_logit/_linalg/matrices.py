@@ -71,6 +71,9 @@ def linear_scores(X: Matrix, slopes: Array, intercept: float) -> Array:
 
 def row_dots(left: Matrix, right: Array) -> Array:
     """Return the dot product of each row of one array with that row of the other."""
-    if sparse.issparse(left):
+    if not isinstance(left, np.ndarray):
         return left.multiply(right).sum(axis=1)
+    # BLAS repays a call for each row only if the rows are long.
+    if left.shape[1] > 256:
+        return (left[:, None] @ right[:, :, None])[:, 0, 0]
     return np.einsum("ij,ij->i", left, right)

@@ -1,10 +1,6 @@
-"""Refit for a whole batch of added rows at once, by a proximal quasi-Newton method.
+"""Refit for a whole batch of added rows at once, each by the cheapest route.
 
-In whitened coordinates, adding the signed row ``z`` at the weight ``k`` moves the
-parameters by the ``step`` at which the training gradient is ``k * r * z``. Here ``r``
-is the row's residual: the refit's probability of the other label. Each iteration
-models that gradient as linear, by BFGS updates of the identity, and keeps the added
-row's own loss exact, which leaves one scalar equation. Each refit stops by itself.
+Each refit stops by itself, once a bound on its error meets its goal.
 """
 
 from collections.abc import Callable
@@ -16,43 +12,25 @@ from ..._linalg.matrices import row_dots
 from ..._linalg.precision import EPS, TINY
 from ..._typing import Array
 from .base_fit import BaseFit
-from .bfgs import Inverses
 from .expansion import Stage
-from .margin import settle_margin
+from .proximal import Iteration, Proposal, first_proposal
 from .stiff import newton_refits, suits_newton
 
 _STAGE_ITERATIONS = 20
-# A solve by batched Newton steps costs about this many passes. A refit is left to it
-# once, after the first few, it could not finish in time even at a good rate.
-_PASSES, _FIRST_PASSES, _GOOD_RATE = 50, 8, 0.55
-# A step is refused if it meets this many times the curvature that was expected.
-_OVERSHOOT = 3.0
 # A stage is tried if what it leaves out is under this share of the step.
 _USEFUL_STAGE = 0.2
+# A solve by batched Newton steps costs about this many passes. A refit is left to it
+# once, after the first few, it could not finish in time even at a good rate.
+_PASSES, _FIRST_PASSES, _GOOD_RATE = 60, 12, 0.55
 
 
 class Goal(NamedTuple):
-    """The weighted errors in each refit's margin and penalty may sum to ``tol``.
-
-    Each refit has only its ``share`` of that.
-    """
+    """A refit's weighted errors in margin and penalty may sum to ``share * tol``."""
 
     margin_weight: Array
     penalty_weight: float
     share: Array
     tol: float
-
-
-class _Proposal(NamedTuple):
-    """The minimum of a model of some refits, which lies ``move`` from its centre.
-
-    ``slope`` is the refit's descent there, if the row has its residual at the minimum.
-    """
-
-    move: Array
-    slope: Array
-    residual: Array
-    margin: Array
 
 
 def _norms(vectors: Array) -> Array:
@@ -74,19 +52,15 @@ class Batch:
         # These turn errors into multiples of what is allowed.
         self.per_margin = goal.margin_weight / (goal.share * goal.tol)
         self.per_penalty = goal.penalty_weight / (goal.share * goal.tol)
-        self.last_change = np.full(len(z), np.inf)
         self.variance = row_dots(z, z)
         self.penalty_norm = np.sqrt(abs(base.theta @ base.penalty.gradient(base.theta)))
-        self.residual, self.margin = settle_margin(
-            start - z @ base.residual, weight * self.variance
-        )
-        self.step = weight * self.residual[:, None] * z - base.residual
-        first = _Proposal(self.step, self.step, self.residual, self.margin)
-        error = self._error(slice(None), self.step, first, None)[0]
-        self.pending = ~(error <= 1)
+        first = first_proposal(z, start, weight, base.residual)
+        self.step, self.residual, self.margin = first.step, first.residual, first.margin
+        self.last_change = np.full(len(z), np.inf)
+        self.pending = ~(self._error(slice(None), first, None)[0] <= 1)
 
     def run(self, max_iter: int, stopped: Callable[[], bool]) -> None:
-        """Take each refit through the stages that help it, and then pass over all."""
+        """Try the stages that help, then passes over all the rows, then Newton."""
         for stage in self.base.stages:
             index = np.flatnonzero(self.pending)
             if not len(index):
@@ -113,85 +87,64 @@ class Batch:
         stopped: Callable[[], bool],
         impatient: bool = False,
     ) -> None:
-        """Iterate from the base fit, trying the best step so far first."""
-        z, move = self.z[index], self.step[index]
-        centre, inverses = np.zeros(z.shape), Inverses(None)
-        gradient = centre + self.base.residual
-        slope = self.weight * self.residual[index, None] * z - gradient
-        for iteration in range(n_iterations):
-            if not len(index) or stopped():
-                return
-            trial = centre + move
-            fresh = self.base.gradient(trial, stage)
-            change = fresh - gradient
-            refused = ~(row_dots(move, change) <= _OVERSHOOT * row_dots(move, slope))
-            inverses.update(move, change)
-            trial[refused], fresh[refused] = centre[refused], gradient[refused]
-            centre, gradient = trial, fresh
-            proposal = self._propose(index, z, centre, gradient, inverses)
-            move, slope, residual, margin = proposal
-            step = centre + move
-            # The curvature met so far shows how flat the loss can be.
-            bend = row_dots(centre, gradient - self.base.residual)
-            flatness = row_dots(centre, centre) / (np.abs(bend) + TINY)
-            error, floor = self._error(index, step, proposal, stage, flatness)
-            error = self._record(index, step, residual, margin, error)
+        """Iterate on a stage or on all the rows, from the best steps so far."""
+        if not len(index):
+            return
+        base, z, step = self.base, self.z[index], self.step[index]
+        residual = self.residual[index]
+        slope = self.weight * residual[:, None] * z - base.residual
+        guess = Proposal(step, step, slope, residual, self.margin[index])
+        models = Iteration(z, self.start[index], self.weight, base.residual, guess)
+        for left in range(n_iterations - 1, -1, -1):
+            models.advance(base.gradient(models.proposal.step, stage))
+            flatness = models.flatness(base.residual)
+            error, floor = self._error(index, models.proposal, stage, flatness)
+            error = self._record(index, models.proposal, error)
             # Leave once most of the error is that of the gradient itself.
             going = (error > 1) & ((floor < 1) | (error > 2 * floor))
-            if impatient and iteration >= _FIRST_PASSES:
-                going &= error * _GOOD_RATE ** (n_iterations - iteration) < 1
+            if impatient and n_iterations - left > _FIRST_PASSES:
+                going &= error * _GOOD_RATE**left < 1
+            if not going.any() or stopped():
+                return
             if not going.all():
-                state = index, z, centre, gradient, move, slope
-                index, z, centre, gradient, move, slope = (a[going] for a in state)
-                inverses.keep(going)
+                index = index[going]
+                models.keep(going)
 
-    def _record(
-        self, index: Array, step: Array, residual: Array, margin: Array, error: Array
-    ) -> Array:
+    def _record(self, index: Array, proposal: Proposal, error: Array) -> Array:
         """Keep some refits' answers, and return their errors in the light of them."""
         if (slack := self.base.bound.slack) > 1:
-            latest = np.abs(margin - self.margin[index]) * self.per_margin[index]
-            recent = latest + self.last_change[index]
-            error = np.clip(recent, error / slack, error)
-            self.last_change[index] = latest
-        self.step[index], self.margin[index] = step, margin
-        self.residual[index], self.pending[index] = residual, ~(error <= 1)
+            change = (
+                np.abs(proposal.margin - self.margin[index]) * self.per_margin[index]
+            )
+            error = np.clip(change + self.last_change[index], error / slack, error)
+            self.last_change[index] = change
+        self.step[index], self.margin[index] = proposal.step, proposal.margin
+        self.residual[index], self.pending[index] = proposal.residual, ~(error <= 1)
         return error
-
-    def _propose(
-        self, index: Array, z: Array, centre: Array, gradient: Array, inverses: Inverses
-    ) -> _Proposal:
-        images = inverses.times(np.stack([gradient, z], axis=1))
-        newton, influence = images[:, 0], images[:, 1]
-        residual, margin = settle_margin(
-            self.start[index] + row_dots(z, centre - newton),
-            self.weight * row_dots(z, influence),
-        )
-        force = self.weight * residual[:, None]
-        return _Proposal(
-            force * influence - newton, force * z - gradient, residual, margin
-        )
 
     def _error(
         self,
         index: Array | slice,
-        step: Array,
-        proposal: _Proposal,
+        proposal: Proposal,
         stage: Stage | None,
         flatness: Array | float = 1.0,
     ) -> tuple[Array, Array]:
         """Bound each refit's error, and the part that no further iteration removes.
 
-        Both are multiples of what is allowed. The gradient that is left at ``step`` is
-        the slope from which the proposal began, or else what the model can have
-        mistaken along its move. The inverse Hessian turns that into errors in the
-        margin and the penalty.
+        Both are multiples of what is allowed. The gradient that is left at a proposal
+        is at most the slope from which it began, or what the model can have mistaken
+        along its move. The inverse Hessian turns that into errors in the margin and
+        the penalty.
         """
-        move, slope, residual, _ = proposal
-        length, distance = _norms(step), _norms(move)
+        step, move, slope, residual, _ = proposal
+        length, distance, left = _norms(step), _norms(move), _norms(slope)
         change, inflation = self.base.bound.drift(step, length + distance)
-        inflation = np.maximum(inflation, flatness)
-        left = np.fmin(change * distance + _norms(move - slope), _norms(slope))
+        # What a refit has met counts double, unless the bound says that it cannot be.
+        met = 2 * np.maximum(flatness, distance / (left + TINY))
+        inflation = np.where(change < 1, inflation, np.maximum(inflation, met))
+        if (change < 1).any():
+            mistaken = change * distance + _norms(move - slope)
+            left = np.where(change < 1, np.minimum(left, mistaken), left)
         # Rounding can cancel a gradient, and so can prove nothing under this.
         variance = self.variance[index]
         floor = EPS * (length + self.weight * residual * np.sqrt(variance))

@@ -18,9 +18,8 @@ from ..._typing import Array
 # Step lengths at which the quadratic forms are stored.
 RADII = np.array([0, 0.3, 1, 3])
 # One outlying row can make either bound astronomical, and no iteration could then meet
-# it. Past these, a refit relies on the curvature that it has met on its way.
-_LARGEST_INFLATION = 1e4
-_LARGEST_INFLATION_BY_LENGTH = 32.0
+# it. Past this, a refit goes by the least curvature that it has met on its way.
+_LARGEST_INFLATION = 32.0
 
 
 @dataclass(frozen=True)
@@ -57,7 +56,7 @@ class LengthBound:
 
     def drift(self, step: Array, radius: Array) -> tuple[Array, Array]:
         change = np.expm1(self.longest * radius)
-        return change, np.fmin(1 + change, _LARGEST_INFLATION_BY_LENGTH)
+        return change, np.fmin(1 + change, _LARGEST_INFLATION)
 
 
 @dataclass(frozen=True)
@@ -74,7 +73,7 @@ class RidgeBound:
 
     def drift(self, step: Array, radius: Array) -> tuple[Array, Array]:
         # The refit may itself halve the curvature.
-        inflation = 2 / max(self.least, 2 / _LARGEST_INFLATION)
+        inflation = 2 / max(self.least, _LARGEST_INFLATION**-2)
         return np.full(len(step), np.inf), np.full(len(step), inflation)
 
 
