@@ -50,16 +50,19 @@ class BaseFit:
         """Return the parameters after each whitened step."""
         return self.theta + self.whitener.unwhiten(step)
 
-    def gradient(self, step: Array, stage: Stage | None) -> Array:
-        """Return the whitened gradient after each step, by a stage or else exactly."""
+    def gradient(self, step: Array, stage: Stage | None, rough: Array) -> Array:
+        """Return the whitened gradient after each step, by a stage or else by a pass.
+
+        Those marked ``rough`` need only single precision.
+        """
         whiten = self.whitener.whiten
         if stage is None:
             thetas = self.moved(step)
-            gradients = loss_gradients(self.rows, thetas)
+            gradients = loss_gradients(self.rows, thetas, rough)
             return whiten(gradients + self.penalty.gradient(thetas))
         gradients = self.residual + step + stage.quadratic_term(step)
         if len(stage.exact):
-            gradients += whiten(loss_gradients(stage.exact, self.moved(step)))
+            gradients += whiten(loss_gradients(stage.exact, self.moved(step), rough))
             gradients -= stage.gradient + step @ stage.hessian
         return gradients
 

@@ -22,6 +22,9 @@ _USEFUL_STAGE = 0.2
 # A solve by batched Newton steps costs about this many passes. A refit is left to it
 # once, after the first few, it could not finish in time even at a good rate.
 _PASSES, _FIRST_PASSES, _GOOD_RATE = 60, 12, 0.55
+# A refit this far from its goal is not about to stop, and a move this long dwarfs the
+# rounding of single precision. Its gradient may be rough, but is then never its last.
+_FAR, _LONG = 50.0, float(np.finfo(np.float32).eps) ** 0.5
 
 
 class Goal(NamedTuple):
@@ -40,8 +43,8 @@ def _norms(vectors: Array) -> Array:
 class Batch:
     """Refits with each whitened, signed row ``z``, whose base margin is ``start``.
 
-    ``step`` and ``margin`` are the answers, and ``pending`` marks those that have not
-    met their goal.
+    ``step`` and ``margin`` are the answers, and ``error`` bounds each one's, as a
+    multiple of what is allowed.
     """
 
     def __init__(
@@ -57,12 +60,17 @@ class Batch:
         first = first_proposal(z, start, weight, base.residual)
         self.step, self.residual, self.margin = first.step, first.residual, first.margin
         self.last_change = np.full(len(z), np.inf)
-        self.pending = ~(self._error(slice(None), first, None)[0] <= 1)
+        self.error = self._error(slice(None), first, None)[0]
+
+    @property
+    def pending(self) -> Array:
+        """The refits that have not met their goal."""
+        return np.flatnonzero(~(self.error <= 1))
 
     def run(self, max_iter: int, stopped: Callable[[], bool]) -> None:
         """Try the stages that help, then passes over all the rows, then Newton."""
         for stage in self.base.stages:
-            index = np.flatnonzero(self.pending)
+            index = self.pending
             if not len(index):
                 return
             step = self.step[index]
@@ -71,12 +79,12 @@ class Batch:
             self._iterate(index, stage, min(max_iter, _STAGE_ITERATIONS), stopped)
         has_newton = suits_newton(self.base)
         passes = min(max_iter, _PASSES) if has_newton else max_iter
-        self._iterate(np.flatnonzero(self.pending), None, passes, stopped, has_newton)
-        index = np.flatnonzero(self.pending)
+        self._iterate(self.pending, None, passes, stopped, has_newton)
+        index = self.pending
         if has_newton and len(index) and not stopped():
             z, start, tol = self.z[index], self.start[index], self.tol
             steps, done = newton_refits(self.base, z, start, self.weight, tol, max_iter)
-            self.step[index], self.pending[index] = steps, ~done
+            self.step[index], self.error[index] = steps, np.where(done, 0, np.inf)
             self.margin[index] = start + row_dots(z, steps)
 
     def _iterate(
@@ -96,9 +104,11 @@ class Batch:
         guess = Proposal(step, step, slope, residual, self.margin[index])
         models = Iteration(z, self.start[index], self.weight, base.residual, guess)
         for left in range(n_iterations - 1, -1, -1):
-            models.advance(base.gradient(models.proposal.step, stage))
+            rough = (self.error[index] > _FAR) & (_norms(models.proposal.move) > _LONG)
+            models.advance(base.gradient(models.proposal.step, stage, rough))
             flatness = models.flatness(base.residual)
             error, floor = self._error(index, models.proposal, stage, flatness)
+            error[rough] = np.maximum(error[rough], 2)
             error = self._record(index, models.proposal, error)
             # Leave once most of the error is that of the gradient itself.
             going = (error > 1) & ((floor < 1) | (error > 2 * floor))
@@ -119,7 +129,7 @@ class Batch:
             error = np.clip(change + self.last_change[index], error / slack, error)
             self.last_change[index] = change
         self.step[index], self.margin[index] = proposal.step, proposal.margin
-        self.residual[index], self.pending[index] = proposal.residual, ~(error <= 1)
+        self.residual[index], self.error[index] = proposal.residual, error
         return error
 
     def _error(

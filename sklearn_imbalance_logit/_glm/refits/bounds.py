@@ -11,12 +11,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..._linalg.matrices import row_dots
 from ..._linalg.precision import TINY
 from ..._typing import Array
 
 # Step lengths at which the quadratic forms are stored.
 RADII = np.array([0, 0.3, 1, 3])
+_POSITIONS = np.arange(len(RADII), dtype=float)
 # One outlying row can make either bound astronomical, and no iteration could then meet
 # it. Past this, a refit goes by the least curvature that it has met on its way.
 _LARGEST_INFLATION = 32.0
@@ -37,9 +37,9 @@ class FormBound:
         images = (step @ self.matrices).reshape(len(step), len(RADII), step.shape[1])
         forms = np.abs(np.einsum("irj,ij->ir", images, step)) + TINY
         # The form's logarithm is convex in the radius, so chords lie above it.
-        position = np.interp(radius, RADII, np.arange(len(RADII)))
-        shares = np.maximum(1 - np.abs(position[:, None] - np.arange(len(RADII))), 0)
-        chord = np.exp(row_dots(shares, np.log(forms)))
+        position = np.interp(radius, RADII, _POSITIONS)
+        shares = np.maximum(1 - np.abs(position - _POSITIONS[:, None]), 0)
+        chord = np.exp(np.einsum("ri,ir->i", shares, np.log(forms)))
         return forms[:, 0], np.where(radius <= RADII[-1], chord, np.inf)
 
     def drift(self, step: Array, radius: Array) -> tuple[Array, Array]:

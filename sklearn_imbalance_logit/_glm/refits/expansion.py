@@ -19,8 +19,8 @@ from .bounds import RADII, FormBound
 # The third derivative has the cube of this many entries.
 MAX_WIDTH = 101
 _EXACT_ROWS = (0, 128, 1024, 8192, 65536)
-# An iteration's own work takes about as long as summing this many rows.
-_OVERHEAD_ROWS = 256
+# An iten's own work takes about as long as summing this many rows.
+_OVERHEAD_ROWS = 512
 # The sums are in single precision. They are good to this share of their terms' sizes.
 _SINGLE = np.finfo(np.float32)
 _ROUNDING = 16 * float(_SINGLE.eps)

@@ -12,31 +12,41 @@ _TILE_VALUES = 2**16
 _DENSE_COLUMNS, _SPARSE_COLUMNS = 128, 8
 
 
-def loss_gradients(block: Block, thetas: Array) -> Array:
+def loss_gradients(block: Block, thetas: Array, rough: Array) -> Array:
     """Return the gradient at each row of ``thetas``.
 
-    The loss's value would take three times as long, so it is not found.
+    Exponentials take most of the time, so those marked ``rough`` have them in single
+    precision. The loss's value would take three times as long, and is not found.
     """
-    X, signs = block.X, np.full((len(block), 1), -1.0)
-    signs[block.events] = 1
-    weights = -signs * block.weights[:, None]
-    gradients = np.zeros(thetas.shape[::-1])
-    is_sparse = sparse.issparse(X)
-    across = _SPARSE_COLUMNS if is_sparse else _DENSE_COLUMNS
-    across = min(max(across, _TILE_VALUES // max(len(block), 1)), len(thetas))
-    down = max(_TILE_VALUES // across, len(block) if is_sparse else 0)
-    for first in range(0, len(thetas), across):
-        some = slice(first, first + across)
-        columns = np.ascontiguousarray(thetas[some].T)
-        for top in range(0, len(block), down):
-            part = slice(top, top + down)
-            rows = X if is_sparse else X[part]
-            tile = rows @ columns[1:]
-            tile += columns[0]
-            tile *= signs[part]
-            np.exp(tile, out=tile)
-            tile += 1
-            np.divide(weights[part], tile, out=tile)
-            gradients[0, some] += np.ones(len(tile)) @ tile
-            gradients[1:, some] += rows.T @ tile
-    return np.ascontiguousarray(gradients.T)
+    gradients = np.empty(thetas.shape)
+    size = _SPARSE_COLUMNS if sparse.issparse(block.X) else _DENSE_COLUMNS
+    size = max(size, _TILE_VALUES // max(len(block), 1))
+    for precision, marks in ((np.float32, rough), (np.float64, ~rough)):
+        index = marks.nonzero()[0]
+        for first in range(0, len(index), size):
+            some = index[first : first + size]
+            columns = np.ascontiguousarray(-thetas[some].T)
+            gradients[some] = _sum_tiles(block, columns, precision).T
+    return gradients
+
+
+def _sum_tiles(block: Block, negated: Array, precision: type) -> Array:
+    """Return the gradient at each column of ``-negated``."""
+    X, weights = block.X, block.weights.copy()
+    weights[block.events] *= -1
+    whole = sparse.issparse(X)
+    height = max(len(block) if whole else _TILE_VALUES // negated.shape[1], 1)
+    tops = range(0, len(block), height)
+    ends = np.searchsorted(block.events, [*tops, len(block)])
+    gradients = np.zeros(negated.shape)
+    for top, first, last in zip(tops, ends, ends[1:], strict=False):
+        rows = X if whole else X[top : top + height]
+        tile = rows @ negated[1:]
+        tile += negated[0]
+        tile[block.events[first:last] - top] *= -1
+        np.exp(tile, out=tile, dtype=precision, casting="same_kind")
+        tile += 1
+        np.divide(weights[top : top + height, None], tile, out=tile)
+        gradients[0] += np.ones(len(tile)) @ tile
+        gradients[1:] += rows.T @ tile
+    return gradients

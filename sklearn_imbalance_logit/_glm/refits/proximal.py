@@ -82,6 +82,7 @@ class Iteration:
         residual, margin = settle_margin(
             self.start + row_dots(z, self.centre) - row_dots(z, newton),
             self.weight * row_dots(z, influence),
+            self.proposal.residual,
         )
         force = self.weight * residual[:, None]
         move, slope = force * influence, force * z

@@ -99,7 +99,7 @@ def _refit_overlapping(
     batch = Batch(base, z, start, request.weight, _goal(start, request))
     batch.run(request.max_iter, stopped)
     thetas, failures = base.moved(batch.step), 0
-    stalled = np.flatnonzero(batch.pending)
+    stalled = batch.pending
     blocks = LocalRows.of(base.rows).blocks if len(stalled) else []
     for i in stalled:
         if stopped():
