@@ -19,6 +19,7 @@ from .refits import Refits, Request, refit_rows
 
 # Vectors of the model's width that one row's two refits typically hold at their peak.
 _VECTORS_PER_ROW = 100
+_BATCH_VALUES, _PASS_VALUES = 2**15, 2**26
 # Workers that may be in flight at once; fixed, so batches do not depend on n_jobs.
 _ASSUMED_WORKERS = 8
 # joblib polls its workers every 10 ms, so a job shorter than this gains nothing.
@@ -85,12 +86,12 @@ def _batches(model: Model, n_rows: int) -> list[slice]:
     base = model.base
     width = len(base.theta)
     values = _VECTORS_PER_ROW * width + (3 * width**2 if base.stages else 0)
-    # Threads contend for the interpreter unless a batch's arrays are large, but work
-    # that passes over the training rows is shared best in small batches.
-    most = max(2**17 // width, min(2**20 // width, 8))
+    # A batch's arrays should stay in the cache, but be large enough to repay the Python
+    # around them. Work that passes over the training rows is shared in smaller ones.
+    most = max(_BATCH_VALUES // width, min(8 * _BATCH_VALUES // width + 1, 64))
     if not base.stages:
-        most = min(most, max(2**26 // max(base.rows.raw.size, 1), 64))
-    row_bytes = 8 * values * _ASSUMED_WORKERS
-    size = next(row_batches(n_rows, row_bytes, min(max(most, 2), 4096))).stop
+        most = min(most, max(_PASS_VALUES // max(base.rows.raw.size, 1), 64))
+    most = min(most, max(n_rows // 4, 1024))
+    size = next(row_batches(n_rows, 8 * values * _ASSUMED_WORKERS, most)).stop
     first = n_rows if n_rows <= size else -(-size // 4)
     return [slice(*ends) for ends in pairwise([0, *range(first, n_rows, size), n_rows])]
