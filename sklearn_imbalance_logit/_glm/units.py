@@ -24,6 +24,7 @@ from .._typing import Array
 _FENCE = 10 / ndtri(0.75)
 # Of larger data, evenly spaced rows place the fences. All the rows then set the units.
 _SORTED_VALUES = 2**22
+_CACHED_VALUES = 2**16
 
 
 def prior_units(data: Dataset) -> Array:
@@ -106,7 +107,10 @@ def _by_column(block: Block) -> Iterator[tuple[Array | slice, Array, Array | Non
     padded with values of no weight.
     """
     if not sparse.issparse(block.X):
-        yield slice(None), np.ascontiguousarray(block.X.T), block.weight
+        size = _CACHED_VALUES // max(len(block), 1) + 8
+        for start in range(0, block.X.shape[1], size):
+            part = slice(start, start + size)
+            yield part, np.ascontiguousarray(block.X[:, part].T), block.weight
         return
     if block.absent.size:
         block = block.take(np.flatnonzero(block.weights))
