@@ -96,12 +96,12 @@ def _present(block: Block) -> Array:
 def _count_values(frequency: bool, block: Block) -> tuple[float, Array]:
     copies = block.weights if frequency else 1.0 * (block.weights > 0)
     X = block.X
-    if not sparse.issparse(X):
-        return copies.sum(), copies @ (X != 0) if block.weight is not None else (
-            X != 0
-        ).sum(axis=0, dtype=np.uint32)
-    each = np.repeat(copies, np.diff(X.indptr)) * (X.data != 0)
-    return copies.sum(), np.bincount(X.indices, each, X.shape[1])
+    if sparse.issparse(X):
+        each = np.repeat(copies, np.diff(X.indptr)) * (X.data != 0)
+        return copies.sum(), np.bincount(X.indices, each, X.shape[1])
+    if block.weight is None:
+        return len(block), (X != 0).sum(axis=0, dtype=np.uint32) * 1.0
+    return copies.sum(), copies @ (X != 0)
 
 
 def select(coordinates: Array, X: Matrix) -> Matrix:

@@ -10,6 +10,7 @@ from scipy.special import expit, log_expit, logit
 from sklearn.metrics import log_loss
 
 from sklearn_imbalance_logit import SampleMinimaxClassifier as Minimax
+from sklearn_imbalance_logit._glm import third_order
 
 from .. import reference
 from ..samples import gaussian, mixed, with_empty_level
@@ -49,7 +50,9 @@ def left_out_rule(X, y, caution):
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_the_choice_is_that_of_least_left_out_loss(seed):
+def test_the_choice_is_that_of_least_left_out_loss(seed, monkeypatch):
+    # The reference takes one Newton step, with no correction of the longest.
+    monkeypatch.setattr(third_order, "MOST_STEPS", 0)
     X, y = gaussian(150, 12, 8, seed, distance=1 + seed)
     cautions = np.array([1, 1 / 2, 1 / 4, 1 / 16, 1 / 64, 1 / 256, 1 / 1024])
     shifts, losses = np.transpose([left_out_rule(X, y, each) for each in cautions])
