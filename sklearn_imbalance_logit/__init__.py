@@ -1,13 +1,14 @@
 """Logistic regression for rare events, as scikit-learn estimators."""
 
 from . import datasets, exceptions, plot, theory
+from ._inference.hypotheses import WaldTest
+from ._inference.summary import Summary
 from ._minimax.densities.categorical import SampleMinimaxCategorical
 from ._minimax.densities.gaussian import SampleMinimaxGaussian
 from ._minimax.logistic.classifier import SampleMinimaxClassifier
 from ._minimax.meta import SampleMinimaxMetaClassifier
 from ._minimax.regression.regressor import SampleMinimaxRegressor
 from ._owen.estimator import OwenLimitLogisticRegression
-from ._owen.summary import Summary
 
 __all__ = [
     "OwenLimitLogisticRegression",
@@ -17,6 +18,7 @@ __all__ = [
     "SampleMinimaxMetaClassifier",
     "SampleMinimaxRegressor",
     "Summary",
+    "WaldTest",
     "datasets",
     "exceptions",
     "plot",

@@ -21,9 +21,10 @@ from ._data.rows import LocalRows, cut
 from ._glm.newton import Control
 from ._linalg.factor import MAX_MATRIX_WIDTH, Factor
 from ._linalg.matrices import linear_scores
+from ._linalg.precision import HALF_PRECISION
 from ._linalg.rank import independent
 from ._owen.estimator import OwenLimitLogisticRegression
-from ._owen.regime import find_limit
+from ._owen.limit import find_limit, judge_limit
 from ._typing import Array
 from ._validation.covariance import read_covariance
 from ._validation.features import check_queries
@@ -129,9 +130,11 @@ def required_majority_size(
 def _unit_covariance(estimator: Any) -> Array:
     model = unwrap(estimator, OwenLimitLogisticRegression)[1]
     facts = model.diagnostics_
-    if model.regime_ != "limit" or not facts["limit_exists"]:
+    if not (
+        facts["limit_exists"] or (model.regime_ == "limit" and np.isfinite(model.C_))
+    ):
         raise ValueError(
-            "This model did not fit a limit that exists, so no majority size can be "
+            "This model did not find a limit that exists, so no majority size can be "
             "read from it. See its regime_ and diagnostics_."
         )
     counted = facts["weights"] == "frequency"
@@ -173,7 +176,10 @@ def surrounds(X: Any, point: Any) -> bool:
     counts = np.array([X.shape[0], 1])
     data = describe(rows, counts, counts * 1.0)
     basis = find_basis(data, data.candidates)
-    return find_limit(basis.data, basis.kept, Control(tol=1e-8, max_iter=100))[1]
+    fit = find_limit(basis, Control(tol=HALF_PRECISION, max_iter=100))
+    if fit is not None and not fit.converged:
+        raise ArithmeticError("The point is too near the hull's edge to tell its side.")
+    return fit is not None and judge_limit(fit, False).exists
 
 
 def logistic_risk_bound(

@@ -3,6 +3,7 @@
 import warnings
 
 import numpy as np
+import pytest
 from scipy.special import expit
 
 from sklearn_imbalance_logit.exceptions import RegimeWarning
@@ -53,3 +54,9 @@ def fit_quietly(model, *arguments, **keywords):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", RegimeWarning)
         return model.fit(*arguments, **keywords)
+
+
+# For a test in which a change of regime is expected, but is not what is being tested.
+any_regime = pytest.mark.filterwarnings(
+    "ignore::sklearn_imbalance_logit.exceptions.RegimeWarning"
+)

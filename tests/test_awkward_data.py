@@ -17,7 +17,14 @@ from sklearn_imbalance_logit import SampleMinimaxClassifier as Minimax
 from sklearn_imbalance_logit.exceptions import RegimeWarning, SeparationWarning
 
 from . import reference
-from .samples import fit_quietly, gaussian, one_hot, separated, with_empty_level
+from .samples import (
+    any_regime,
+    fit_quietly,
+    gaussian,
+    one_hot,
+    separated,
+    with_empty_level,
+)
 
 
 def assert_minimax_is_exact(X, y, weight=None, queries=None):
@@ -130,7 +137,8 @@ def test_level_of_one_class(label):
     assert len(caught) == 1
     row = model.summary().to_pandas().loc["kiosk"]
     assert row.status == "diverging"
-    assert np.isnan([row.p_value, row.std_error]).all()
+    assert np.isnan(row.std_error)
+    assert row.p_value < 0.05
     assert list(np.isinf([row.lower, row.upper])) == [label == 0, label == 1]
     assert np.isfinite(model.conf_int()[:3]).all()
     probability = model.predict_proba(frame)[level, 1]
@@ -145,7 +153,7 @@ def test_diverging_combination_of_columns():
     with pytest.warns(SeparationWarning, match="for 'x1', 'x2':"):
         model = Owen().fit(X, y)
     assert np.isinf(model.conf_int()).tolist() == [[0, 0], [0, 1], [1, 0]]
-    assert np.isnan(model.summary().columns["p_value"]).tolist() == [0, 0, 1, 1]
+    assert np.isnan(model.summary().columns["std_error"]).tolist() == [0, 0, 1, 1]
     assert_minimax_is_exact(X, y)
 
 
@@ -157,7 +165,7 @@ def test_complete_separation():
     assert (model.predict(X) == y).mean() > 0.97
     assert 0 < model.predict_proba(X).min() < model.predict_proba(X).max() < 1
     assert np.isinf(model.conf_int()).any(axis=1).all()
-    assert np.isnan(model.summary().columns["p_value"]).all()
+    assert list(model.summary().columns["p_value"][1:] < 1e-6) == [True, False]
     assert_minimax_is_exact(X, y)
 
 
@@ -175,7 +183,7 @@ def test_one_event():
 def test_more_columns_than_rows(n_columns):
     X, y = gaussian(100, 20, n_columns, distance=6)
     with pytest.warns(SeparationWarning, match="completely separated"):
-        model = Owen().fit(X[:50], y[:50])
+        model = Owen(intervals=True).fit(X[:50], y[:50])
     scores = model.decision_function(X[50:])
     assert scores[y[50:] == 1].mean() > scores[y[50:] == 0].mean() + 1
     assert np.isinf(model.conf_int()).all()
@@ -226,7 +234,8 @@ def test_zero_weight_drops_the_row(Classifier):
 def test_summary_says_how_weights_were_read():
     X, y = gaussian()
     weight = 1 + np.arange(len(y)) % 3
-    counted, shares = Owen().fit(X, y, weight), Owen().fit(X, y, weight / weight.sum())
+    counted = Owen(weight_type="frequency").fit(X, y, weight)
+    shares = Owen().fit(X, y, weight / weight.sum())
     told = Owen(weight_type="sampling").fit(X, y, weight)
     assert counted.summary().header["Weights"].startswith("frequency")
     assert shares.summary().header["Weights"].startswith("sampling")
@@ -278,6 +287,7 @@ CONTAINERS = {
 
 @pytest.mark.filterwarnings("ignore::scipy.sparse.SparseEfficiencyWarning")
 @pytest.mark.parametrize("name", CONTAINERS)
+@any_regime
 def test_containers(Classifier, name):
     X, y = gaussian(600, 40)
     X, wrap = (20 * X).round() * (np.abs(X) > 0.5), CONTAINERS[name]
@@ -286,6 +296,7 @@ def test_containers(Classifier, name):
 
 
 @pytest.mark.parametrize("dtype", ["Int64", "boolean", "category", "string", "Float64"])
+@any_regime
 def test_labels_and_weights_in_pandas_types(Classifier, dtype):
     X, y = gaussian()
     labels, weight = pd.Series(y).astype(dtype), pd.Series(1 + y).astype("Int64")

@@ -31,6 +31,8 @@ def assert_alike(first, second, X, other_X=None, sign=1):
         intervals = second.predict_proba_interval(other_X)
         intervals = intervals if sign > 0 else 1 - intervals[:, ::-1]
         assert_allclose(first.predict_proba_interval(X), intervals, 1e-4, 1e-12)
+        p_values = (model.summary().columns["p_value"][1:] for model in (first, second))
+        assert_allclose(*p_values, 1e-2, 1e-12)
 
 
 def test_units(data, seed):
@@ -60,7 +62,8 @@ def test_weights_against_repeats(Classifier, data, seed):
     X, y = data
     counts = np.random.default_rng(seed).integers(4, size=len(y)) + y
     repeated = fit_quietly(Classifier(), X.repeat(counts, axis=0), y.repeat(counts))
-    assert_alike(fit_quietly(Classifier(), X, y, counts), repeated, X)
+    told = {"weight_type": "frequency"} if Classifier is Owen else {}
+    assert_alike(fit_quietly(Classifier(**told), X, y, counts), repeated, X)
 
 
 def test_scale_of_sampling_weights(data, seed):

@@ -19,6 +19,7 @@ def run(model, X, **options):
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize("classes", [(0, 1), (2, 1), ("ok", "fraud"), (False, True)])
+@samples.any_regime
 def test_a_pipeline_exports(dtype, classes):
     X, y = samples.gaussian(distance=2)
     model = make_pipeline(StandardScaler(), Owen(prevalence=0.2))
@@ -40,3 +41,10 @@ def test_raw_scores():
     model = Owen().fit(X, y)
     scores = run(model, X, zipmap=False, raw_scores=True)[1]
     assert_allclose(scores[:, 1], model.decision_function(X))
+
+
+def test_an_offset_is_exported():
+    X, y = samples.gaussian()
+    model = Owen(offset=0, regime="finite").fit(X, y)
+    scores = run(model, X, zipmap=False, raw_scores=True)[1][:, 1]
+    assert_allclose(scores, X[:, 0] + X[:, 1:] @ model.coef_[0, 1:] + model.intercept_)

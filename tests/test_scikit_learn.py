@@ -19,10 +19,12 @@ from sklearn.utils import estimator_checks, estimator_html_repr
 
 import sklearn_imbalance_logit as package
 
-from .samples import gaussian
+from .samples import any_regime, gaussian
 
 TABULAR = [
     package.OwenLimitLogisticRegression(),
+    package.OwenLimitLogisticRegression(C="auto"),
+    package.OwenLimitLogisticRegression(firth=True),
     package.SampleMinimaxClassifier(),
     package.SampleMinimaxClassifier(C="auto"),
     package.SampleMinimaxRegressor(),
@@ -31,10 +33,6 @@ TABULAR = [
         DecisionTreeClassifier(max_depth=3, random_state=0)
     ),
 ]
-# The checks' toy data are mostly separable.
-any_regime = pytest.mark.filterwarnings(
-    "ignore::sklearn_imbalance_logit.exceptions.RegimeWarning"
-)
 
 
 @any_regime
@@ -130,6 +128,7 @@ def test_tuned_threshold(model):
     assert recall_score(y, tuned.predict(X)) > 0.4
 
 
+@any_regime
 def test_one_against_rest(model):
     X, y = gaussian(n_events=200)
     y[:100] = 2

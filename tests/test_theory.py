@@ -35,7 +35,7 @@ def test_required_size_reads_a_pipeline_and_refuses_a_finite_fit():
     assert theory.required_majority_size(pipeline, width / 2) == pytest.approx(
         4 * 1940, abs=1
     )
-    with pytest.raises(ValueError, match="did not fit a limit"):
+    with pytest.raises(ValueError, match="did not find a limit"):
         theory.required_majority_size(fit_quietly(Owen(), *separated()), 0.1)
 
 

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from scipy import sparse
+from scipy import linalg, sparse
 
 from .._linalg.matrices import dense, scale_rows, shifted, stack
 from .._linalg.precision import HALF_PRECISION
@@ -19,7 +19,7 @@ State = dict[str, Any]
 # The value of each later parameter that keeps the behaviour of a file without it.
 _LATER_PARAMETERS: dict[str, State] = {
     "minimax": {"calibrate": False, "offset": None, "warm_start": False},
-    "owen": {},
+    "owen": {"offset": None, "firth": False, "intervals": True, "warm_start": False},
 }
 
 
@@ -54,8 +54,95 @@ def _decode(value: Any) -> Any:
 
 
 def _owen(state: State) -> State:
-    names = "inference", "sign", "settings"
-    return {name: state.pop(f"_{name}_") for name in names}
+    old, sign, settings = (
+        state.pop(f"_{n}_") for n in ("inference", "sign", "settings")
+    )
+    facts = state["diagnostics_"] = {"reason": None} | state["diagnostics_"]
+    is_limit = state["regime_"] == "limit" and facts["limit_exists"]
+    plain = np.isinf(settings["C"]) and not facts["weak_prior"]
+    state["limit_coef_"] = state["coef_"].copy() if is_limit and plain else None
+    state |= {"C_": float(settings["C"]), "log_likelihood_": np.nan}
+    if old is None:
+        # It was too wide for intervals, and asking for them would now refuse a refit.
+        state["intervals"] = "auto"
+    return {
+        "inference": old and _owen_inference(old, sign, facts),
+        "settings": settings
+        | {"firth": False, "intervals": True, "ambiguous_weights": False},
+    }
+
+
+def _owen_inference(old: State, sign: int, facts: State) -> State:
+    sampling, divergence = old["sampling"], old["divergence"]
+    inverse, theta = sampling["inverse_bread"], sign * old["theta"]
+    upper, first = np.triu_indices(len(theta)), np.eye(len(theta))[0]
+    count = (
+        np.outer(first, sampling["count"]) + np.outer(sampling["count"], first)
+    ) / 2
+
+    def sandwich(extra: Array | float, *meats: str) -> State:
+        return {
+            key: (inverse @ sum(sampling[prefix + m] for m in meats) @ inverse + extra)[
+                upper
+            ]
+            for key, prefix in (("asymptotic", ""), ("corrected", "adjusted_"))
+        }
+
+    raw = np.append(theta[0] - old["shift"] @ theta[1:], theta[1:])
+    status = np.where(old["aliased"], "aliased", "ok").astype("U9")
+    directions = divergence["escape"]
+    status[divergence["terms"]] = "diverging" if directions.size else "penalized"
+    # Let each direction move one term of its own by 1.
+    moves = np.vstack([directions[0] - old["shift"] @ directions[1:], directions[1:]])
+    pivots = linalg.qr(moves.T, mode="r", pivoting=True)[1][: moves.shape[1]]
+    known_rate = not sampling["count"].any()
+    events = (
+        min(facts["event_weight"], facts["n_events"])
+        if facts["weights"] == "sampling"
+        else facts["event_weight"]
+    )
+    return {
+        "reported": raw,
+        "status": status,
+        "coordinates": {"shift": old["shift"] if old["shift"].any() else None},
+        "theta": theta,
+        "limit": theta,
+        "model": inverse[upper],
+        "population": sandwich(count, "majority", "events"),
+        "conditional": sandwich(0.0, "majority"),
+        "count_variance": known_rate / events,
+        "df": np.inf,
+        "profiles": _owen_bounds(divergence, sign * raw, sign),
+        "design_effect": 1.0,
+        "directions": np.linalg.solve(moves[pivots].T, directions.T).T,
+        "pivots": pivots,
+        "null": np.zeros((len(theta) - 1, np.count_nonzero(status == "aliased"))),
+        "counts": None,
+        "has_profiles": False,
+    }
+
+
+def _owen_bounds(divergence: State, estimates: Array, sign: int) -> State:
+    """Turn the table of bounds, which had a fixed grid, into nodes of profiles."""
+    roots = np.sqrt(2 * np.log(20) * 2.0 ** (np.arange(-24, 21) / 8))
+    table, sides = (
+        np.full((3, len(estimates), len(roots)), np.nan),
+        np.zeros(len(estimates), int),
+    )
+    for term, side, bounds in zip(
+        divergence["terms"], divergence["side"], divergence["table"], strict=True
+    ):
+        known = np.isfinite(bounds)
+        if side and known.sum() > 1:
+            # A bound never left its estimate out.
+            values = (
+                sign * side * np.minimum(side * bounds[known], side * estimates[term])
+            )
+            signed = -sign * side * roots[known]
+            nodes = np.array([signed, values, np.gradient(values, signed)])
+            table[:, term, : len(signed)] = nodes[:, :: -sign * side]
+            sides[term] = sign * side
+    return {"roots": table[0], "values": table[1], "slopes": table[2], "sides": sides}
 
 
 def _minimax(state: State) -> State:

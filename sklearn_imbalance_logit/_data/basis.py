@@ -5,7 +5,7 @@ columns leave of each is then computed from the rows, and compared with their ro
 """
 
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from .._typing import Array
 from .blocks import Block
 from .columns import row_lengths
 from .dataset import Dataset
-from .rows import Rows
+from .rows import Rows, add
 
 # A column is a suspect when the others leave less than this share of its square.
 SUSPECT = THIRD_PRECISION / 8
@@ -153,6 +153,9 @@ def _residuals(
 
 
 def _residual_sums(spread: Array, null: Array, block: Block) -> tuple[Array, Array]:
-    residuals = block.scores(null)
-    weighted = residuals * _balance(spread, block)[:, None]
-    return block.moments(weighted), residuals.T @ weighted
+    def sums(rows: Block) -> tuple[Array, Array]:
+        residuals = rows.scores(null)
+        weighted = residuals * _balance(spread, rows)[:, None]
+        return rows.moments(weighted), residuals.T @ weighted
+
+    return reduce(add, map(sums, block.pieces(null.shape[1])))

@@ -4,10 +4,12 @@ Throughout, a parameter vector ``theta`` holds the intercept and then the slopes
 acts on a row as ``[1, x]``, with ``x`` read in the block's coordinates.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 from scipy import sparse
 
-from .._linalg.matrices import scale_rows, stack
+from .._linalg.matrices import product_slices, scale_rows, stack
 from .._linalg.sparse_gram import sparse_gram
 from .._typing import Array, Matrix
 from .coordinates import RAW, Coordinates
@@ -113,6 +115,17 @@ class Block:
         groups = None if self.groups is None else self.groups[index]
         is_event = self.is_event[index]
         return Block(self.raw[index], is_event, weight, groups, self.coordinates)
+
+    def pieces(self, width: int) -> Iterator["Block"]:
+        """Yield unlabelled pieces, whose products with ``width`` columns stay small."""
+        parts = product_slices(len(self), width)
+        if len(parts) == 1:
+            yield self
+            return
+        for part in parts:
+            yield Block(
+                self.X[part], weight=None if self.weight is None else self.weight[part]
+            )
 
     def scores(self, theta: Array) -> Array:
         """Return ``[1, x] @ theta`` for every row. ``theta`` may have columns."""

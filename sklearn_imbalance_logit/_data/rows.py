@@ -10,7 +10,7 @@ from typing import Any, Self, TypeVar
 import numpy as np
 from scipy import sparse
 
-from .._linalg.matrices import with_ones
+from .._linalg.matrices import sparing_product, with_ones
 from .._typing import Array, Matrix
 from .blocks import Block, join
 from .coordinates import RAW, Coordinates
@@ -53,9 +53,12 @@ def cut(
     if X.size <= most:
         size = max(n_rows, 1)
     parts = (slice(start, start + size) for start in range(0, max(n_rows, 1), size))
-    columns: list[Any] = [is_event, weight, groups]
+
+    def of(column: Array | None, part: slice) -> Array | None:
+        return None if column is None else column[part]
+
     return [
-        Block(_slice(X, part), *(c if c is None else c[part] for c in columns))
+        Block(_slice(X, part), of(is_event, part), of(weight, part), of(groups, part))
         for part in parts
     ]
 
@@ -154,8 +157,7 @@ def _recast(
 
 
 def _project(directions: Matrix, X: Matrix) -> Matrix:
-    scores = with_ones(X) @ directions
-    return sparse.csr_array(scores) if sparse.issparse(scores) else scores
+    return sparing_product(with_ones(X), directions)
 
 
 class LocalRows(Rows):

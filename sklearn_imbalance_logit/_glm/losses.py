@@ -11,6 +11,7 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from .._data.blocks import Block
+from .._data.dataset import Dataset
 from .._linalg.precision import LARGEST_EXPONENT
 from .._typing import Array
 
@@ -79,6 +80,10 @@ class Loss(ABC):
     def residuals(self, block: Block, terms: Terms) -> Array:
         """Return each row's weighted part in the gradient, pooled events included."""
         return terms.slope
+
+    def for_data(self, data: Dataset) -> "Loss":
+        """Return the same loss for data that are read in other coordinates."""
+        return self
 
     def pooled_events(self) -> Array | None:
         """Return the ``[1, x]`` that stands for all the events, if one does."""
@@ -149,6 +154,9 @@ class LimitLoss(Loss):
             -1 if block.weight is None else -block.weight[block.events]
         )
         return residuals
+
+    def for_data(self, data: Dataset) -> "Loss":
+        return LimitLoss(data.event_sum)
 
     def pooled_events(self) -> Array:
         return self.event_sum / self.event_sum[0]

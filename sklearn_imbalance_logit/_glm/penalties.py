@@ -22,6 +22,11 @@ class Penalty(ABC):
     # Whether ``terms`` needs the loss's Hessian at every evaluation.
     needs_hessian: ClassVar[bool] = False
 
+    @property
+    def information(self) -> Array | float:
+        """What it adds to the bread and the meat of a sandwich, as a prior does."""
+        return 0.0
+
     @abstractmethod
     def terms(self, theta: Array, hessian: Array | None) -> tuple[float, Array, Array]:
         """Return the value, the gradient and the Hessian.
@@ -57,6 +62,10 @@ class Ridge(Penalty):
         if self.mixing is None:
             return np.diag(self.precision)
         return dense(self.mixing.T @ scale_rows(self.mixing, self.precision))
+
+    @property
+    def information(self) -> Array:
+        return self.matrix
 
     def terms(self, theta: Array, hessian: Array | None) -> tuple[float, Array, Array]:
         gradient = self.gradient(theta)

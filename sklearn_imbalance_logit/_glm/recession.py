@@ -9,7 +9,7 @@ from scipy import sparse
 from .._data.basis import Basis
 from .._data.blocks import Block
 from .._data.rows import Rows
-from .._linalg.matrices import with_ones
+from .._linalg.matrices import product_slices, with_ones
 from .._linalg.rank import null_components
 from .._typing import Array, Matrix
 from .losses import LogisticLoss
@@ -21,9 +21,11 @@ from .separation import Separation
 
 @dataclass(frozen=True)
 class HeldFit:
-    """``theta``, and the fit of the separated rows that set its diverging part."""
+    """``theta``, and the fit of the separated ``rows`` that set its diverging part."""
 
     theta: Array
+    rows: Rows
+    prior: Ridge
     objective: Objective
     solution: Solution
 
@@ -38,7 +40,10 @@ def _moving(directions: Matrix, block: Block) -> Array:
     if sparse.issparse(directions):
         moves = abs(rows @ directions).sum(axis=1) > 0
     else:
-        moves = null_components(rows, directions).any(axis=1)
+        parts = product_slices(len(block), directions.shape[1])
+        moves = np.concatenate(
+            [null_components(rows[part], directions).any(axis=1) for part in parts]
+        )
     moves[block.absent] = False
     return np.flatnonzero(moves)
 
@@ -58,11 +63,13 @@ def hold_diverging(basis: Basis, separation: Separation, control: Control) -> He
         span = sparse.hstack([sparse.csc_array(part) for part in parts], format="csr")
     else:
         span = np.hstack(parts)
-    rows = separated_rows(data.rows, directions).mapped(span[:, 1:])
-    prior = Ridge(weak_prior(data).precision, data.rows.coordinates.unmixed(span))
-    objective = Objective(rows, LogisticLoss(), prior, np.arange(1, span.shape[1] - 1))
+    rows, prior = separated_rows(data.rows, directions), weak_prior(data)
+    along = Ridge(prior.precision, data.rows.coordinates.unmixed(span))
+    objective = Objective(
+        rows.mapped(span[:, 1:]), LogisticLoss(), along, np.arange(1, span.shape[1] - 1)
+    )
     start = np.zeros(span.shape[1])
     start[-1] = 1
     solution = minimize(objective, objective.evaluate(start, True), control)
     theta = origin + directions @ solution.theta[1 : 1 + directions.shape[1]]
-    return HeldFit(theta, objective, solution)
+    return HeldFit(theta, rows, prior, objective, solution)

@@ -63,6 +63,10 @@ class Factor:
             whitener[self.free] = inverse.T * self.scale[:, None]
         return whitener
 
+    def to_white(self, theta: Array) -> Array:
+        """Return the point, or the columns of points, that ``whitener`` maps there."""
+        return self.lower.T / self.scale @ theta[self.free]
+
     @property
     def log_determinant(self) -> float:
         return 2 * float(np.log(self.lower.diagonal() / self.scale).sum())

@@ -77,3 +77,27 @@ def row_dots(left: Matrix, right: Array) -> Array:
     if left.shape[1] > 256:
         return (left[:, None] @ right[:, :, None])[:, 0, 0]
     return np.einsum("ij,ij->i", left, right)
+
+
+def slices(length: int, size: int) -> list[slice]:
+    """Cut a range into pieces of at most ``size``. An empty range has one piece."""
+    return [slice(start, start + size) for start in range(0, max(length, 1), size)]
+
+
+def product_slices(n_rows: int, width: int) -> list[slice]:
+    """Cut rows so that their dense product with ``width`` columns stays small."""
+    return slices(n_rows, max(2**17 // max(width, 1), 256))
+
+
+def sparing_product(X: Matrix, directions: Matrix) -> Matrix:
+    """Return ``X @ directions``, as CSR if both are mostly zero."""
+    if sparse.issparse(X) and 4 * (directions != 0).sum() < np.prod(directions.shape):
+        return sparse.csr_array(X @ sparse.csr_array(directions))
+    return dense(X @ directions)
+
+
+def with_column(X: Matrix, column: Array) -> Matrix:
+    """Append a column."""
+    if sparse.issparse(X):
+        return sparse.hstack([X, sparse.csr_array(column[:, None])], format="csr")
+    return np.column_stack([X, column])

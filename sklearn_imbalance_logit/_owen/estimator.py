@@ -1,71 +1,80 @@
 """The scikit-learn estimator of the limit."""
 
 import warnings
-from dataclasses import asdict
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import expit
-from sklearn.utils.validation import check_is_fitted
 
 from .._base.classifier import RareEventClassifier
-from .._base.lazy import score_lazily
 from .._base.state import atomic, public
-from .._data.dataset import Dataset
-from .._data.pieces import is_lazy
-from .._glm.losses import LimitLoss
+from .._inference.divergence import diverging_terms
+from .._inference.storage import export_inference, restore_inference
 from .._linalg.factor import MAX_MATRIX_WIDTH
 from .._linalg.matrices import linear_scores
 from .._typing import Array, Matrix
-from .._validation.features import check_queries, name_features, row_batches
-from .._validation.labels import position_of
-from .._validation.limits import check_size
-from .._validation.parameters import check_choice, check_fraction, check_positive
+from .._validation.features import name_features
+from .._validation.limits import check_interval_width, check_size
+from .._validation.parameters import (
+    check_choice,
+    check_flag,
+    check_positive,
+)
 from .._validation.training import Training, open_training
-from .divergence import Divergence, diverging_terms
-from .inference import KINDS, Inference, infer
 from .messages import explain, no_limit_error
-from .regime import Fit, Outcome, Problem, choose_regime
-from .sampling import Sampling
-from .summary import Summary, describe_fit, tabulate
-from .tilt import event_distance
+from .penalized import MODERATE_WIDTH
+from .problem import Outcome, Problem
+from .questions import QuestionMethods
+from .regime import choose_fit
+from .results import diagnose, infer, log_likelihood, raw_parameters
 
 
 @public
-class OwenLimitLogisticRegression(RareEventClassifier):
+class OwenLimitLogisticRegression(QuestionMethods, RareEventClassifier):
     """Logistic regression in the limit of an infinitely large majority class.
 
-    With ``n`` events of mean ``m`` and majority rows ``x_i``, the slopes minimise::
+    With ``n`` events of mean ``m`` and majority rows ``x_i``, the slopes β* minimise::
 
         n * log(sum_i exp(coef @ (x_i - m))) + ||coef||**2 / (2 * C)
 
-    and the intercept makes the majority's odds sum to ``n``. Where the data cannot
-    support that limit, ordinary logistic regression is fitted, with a warning.
-    A fitted model holds no training rows. Read more in :ref:`limit`.
+    and the intercept makes the majority's odds sum to ``n``. Where the majority is not
+    as good as infinite, ordinary logistic regression is fitted, with a warning, and
+    with a tuned ridge if it would overfit. A fitted model holds no training rows. Read
+    more in :ref:`limit`.
 
     Parameters
     ----------
-    C : float, default=np.inf
+    C : float or "auto", default=np.inf
         Inverse strength of a ridge penalty on the slopes, as in
-        :class:`~sklearn.linear_model.LogisticRegression`. A finite value takes the
-        place of the weak prior.
+        :class:`~sklearn.linear_model.LogisticRegression`. ``"auto"`` chooses one by
+        leave-one-out, whatever the columns' units; see :ref:`tuning`.
     regime : {"auto", "limit", "finite"}, default="auto"
         ``"limit"`` insists on the limit, and raises if there is none. ``"finite"`` is
-        ordinary logistic regression. ``"auto"`` fits the limit when enough majority
-        rows lie near the events.
+        ordinary logistic regression wherever the data allow one.
+    offset : str or int, default=None
+        The name or position of a column of ``X`` whose slope is fixed at 1.
+    firth : bool, default=False
+        Whether to make Firth's fit, whose slopes are always finite. The intercept is
+        then refitted, so that the mean probability is the event rate.
+    intervals : "auto" or bool, default="auto"
+        Whether ``fit`` prepares covariances, intervals and tables: ``"auto"`` does up
+        to 300 columns, and True up to 2,500.
     prevalence : float, default=None
         The rare class's rate in the population, if the sample's differs from it.
     rare_label : label, default=None
         The rare class. By default, the class of smaller total weight. With
-        ``prevalence`` on a nearly even sample, see :ref:`which_class`.
+        ``prevalence`` or ``offset``, see :ref:`which_class`.
     weight_type : {"auto", "frequency", "sampling"}, default="auto"
         Whether weights count repeated rows or undo unequal sampling. ``"auto"`` reads
-        whole numbers as counts.
+        fractions as sampling weights. It fits whole numbers as counts, but gives no
+        intervals unless they are all 0 or 1.
     tol : float, default=1e-8
         The gap allowed between the tilted majority's mean and the events' mean, in
         standard deviations.
     max_iter : int, default=100
         The most iterations of any one solve.
+    warm_start : bool, default=False
+        Whether to start from the previous fit. Results do not depend on it.
     n_jobs : int, default=None
         Threads that share the rows during ``fit``. None takes as many as BLAS may
         use, which joblib lowers inside its workers. Results do not depend on it.
@@ -78,6 +87,14 @@ class OwenLimitLogisticRegression(RareEventClassifier):
         Slopes of the log-odds of ``classes_[1]``.
     intercept_ : ndarray of shape (1,)
         The intercept of those log-odds.
+    limit_coef_ : ndarray of shape (1, n_features) or None
+        β*, whichever fit ``coef_`` holds. None if it does not exist or was not sought,
+        as it is not under a penalty or at ``regime="finite"``.
+    C_ : float
+        The ``C`` of the fit. One that leave-one-out chose is in the prior's units.
+    log_likelihood_ : float
+        The ordinary log-likelihood of the training rows, without any penalty or
+        ``prevalence``. If terms diverge, it is the value that it tends to.
     classes_ : ndarray of shape (2,)
         The labels, sorted.
     rare_class_ : label
@@ -85,7 +102,7 @@ class OwenLimitLogisticRegression(RareEventClassifier):
     regime_ : {"limit", "finite"}
         The fit that was made.
     diagnostics_ : dict
-        How far the limit can be trusted; see :ref:`diagnostics`.
+        Why, and how far the limit can be trusted; see :ref:`diagnostics`.
     n_iter_ : ndarray of shape (1,)
         Iterations of the final solve.
     n_features_in_ : int
@@ -102,37 +119,47 @@ class OwenLimitLogisticRegression(RareEventClassifier):
     >>> X = rng.normal(size=(20_000, 1)) + y[:, None]  # the true slope is 1
     >>> model = OwenLimitLogisticRegression().fit(X, y)
     >>> model.regime_, model.coef_.round(2), model.conf_int().round(2)
-    ('limit', array([[1.1]]), array([[0.9 , 1.31]]))
+    ('limit', array([[1.1]]), array([[0.9, 1.3]]))
     """
 
     _schema = "owen"
-    _private = ("_inference_", "_sign_", "_settings_")
+    _private = ("_inference_", "_settings_")
 
     def __init__(
         self,
         *,
-        C: float = np.inf,
+        C: float | str = np.inf,
         regime: str = "auto",
+        offset: str | int | None = None,
+        firth: bool = False,
+        intervals: str | bool = "auto",
         prevalence: float | None = None,
         rare_label: Any = None,
         weight_type: str = "auto",
         tol: float = 1e-8,
         max_iter: int = 100,
+        warm_start: bool = False,
         n_jobs: int | None = None,
         verbose: int = 0,
     ) -> None:
         self.C = C
         self.regime = regime
+        self.offset = offset
+        self.firth = firth
+        self.intervals = intervals
         self.prevalence = prevalence
         self.rare_label = rare_label
         self.weight_type = weight_type
         self.tol = tol
         self.max_iter = max_iter
+        self.warm_start = warm_start
         self.n_jobs = n_jobs
         self.verbose = verbose
 
     @atomic
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None
+    ) -> Self:
         """Fit the slopes and prepare their intervals.
 
         Parameters
@@ -143,200 +170,121 @@ class OwenLimitLogisticRegression(RareEventClassifier):
             Labels of two classes.
         sample_weight : array-like of shape (n_rows,), default=None
             Non-negative weights, read as ``weight_type`` says.
+        groups : array-like of shape (n_rows,), default=None
+            Clusters within which rows may be dependent, such as customers or sites.
+            Intervals allow for them, and leave-one-out leaves each out whole.
 
         Returns
         -------
         self
             The fitted model. If ``fit`` fails, the model is left as it was.
         """
-        self._check_shared_parameters()
-        check_positive("C", self.C, infinity=True)
-        check_choice("regime", self.regime, ("auto", "limit", "finite"))
-        check_choice("weight_type", self.weight_type, ("auto", "frequency", "sampling"))
-        with open_training(self, X, y, sample_weight) as training:
-            problem = self._pose(training)
-            outcome = choose_regime(problem, self.regime)
-            if outcome.fit is None:
+        self._check_parameters()
+        with open_training(self, X, y, sample_weight, groups) as training:
+            problem, scale = self._pose(training)
+            outcome = choose_fit(problem)
+            if outcome is None:
                 raise no_limit_error()
-            diverging = diverging_terms(problem.data, outcome.fit)
-            self._store(training, problem.data, outcome, outcome.fit)
-            weights = "frequency" if problem.frequency else "sampling"
-            self.diagnostics_["weights"] = None if sample_weight is None else weights
-            self.diagnostics_["diverging_columns"] = diverging[diverging > 0] - 1
-        warning = explain(self, outcome, outcome.fit, diverging)
-        if warning:
+            likelihood = outcome.likelihood
+            diverging = diverging_terms(
+                likelihood.data.rows.coordinates, likelihood.directions
+            )
+            self._store(training, problem, outcome, scale)
+            self.diagnostics_ = diagnose(training, outcome, diverging)
+        weights = "frequency" if problem.data.frequency else "sampling"
+        self.diagnostics_["weights"] = None if sample_weight is None else weights
+        if warning := explain(
+            problem, outcome, diverging, partial(name_features, self)
+        ):
             warnings.warn(warning, stacklevel=3)
         return self
 
-    def _pose(self, training: Training) -> Problem:
+    def _check_parameters(self) -> None:
+        self._check_shared_parameters()
+        check_positive("C", self.C, infinity=True, other="auto")
+        check_choice("regime", self.regime, ("auto", "limit", "finite"))
+        check_choice("weight_type", self.weight_type, ("auto", "frequency", "sampling"))
+        check_flag("firth", self.firth)
+        check_flag("intervals", self.intervals, other="auto")
+        if self.firth and (self.C != np.inf or self.regime == "limit"):
+            rival = "regime='limit'" if self.regime == "limit" else f"C={self.C!r}"
+            raise ValueError(
+                f"firth=True contradicts {rival}: Firth's fit is the ordinary one, "
+                "with no penalty but its own. Set only one of them."
+            )
+
+    def _has_ambiguous_weights(self, training: Training) -> bool:
+        # Whole numbers are all 0 or 1 if they sum to the number that are not zero.
+        repeats = training.totals.sum() >= training.counts.sum() + 0.5
+        return bool(self.weight_type == "auto" and training.whole_weights and repeats)
+
+    def _pose(self, training: Training) -> tuple[Problem, float]:
+        """Return the problem, and the factor by which it multiplies the weights."""
+        width = training.rows.n_columns
+        if self.firth:
+            check_size(
+                width, MAX_MATRIX_WIDTH, "columns for firth=True", "Use C='auto'."
+            )
+        intervals = (
+            width <= MODERATE_WIDTH
+            if self.intervals == "auto"
+            else bool(self.intervals)
+        )
+        if intervals:
+            check_interval_width(width)
         frequency = self.weight_type == "frequency" or (
             self.weight_type == "auto" and training.whole_weights
         )
         # Sampling weights have no scale of their own: make them count effective events.
         scale = 1.0 if frequency else training.totals[1] / training.squared_weights[1]
-        data = training.describe(weight_scale=scale)
-        control = self._control(self.tol, data.totals[1])
-        return Problem(data, self.C / scale, frequency, control)
+        data = training.describe(weight_scale=scale, frequency=frequency)
+        return Problem(
+            data,
+            self.regime,
+            self.C if isinstance(self.C, str) else self.C / scale,
+            bool(self.firth),
+            intervals and not self._has_ambiguous_weights(training),
+            self._control(self.tol, data.totals[1]),
+            self._warm_theta(training),
+        ), scale
 
     def _store(
-        self, training: Training, data: Dataset, outcome: Outcome, fit: Fit
+        self, training: Training, problem: Problem, outcome: Outcome, scale: float
     ) -> None:
-        offset = self._prevalence_shift(training)
-        known_rate = self.prevalence is not None
-        self._inference_ = infer(data, fit, outcome.rank, offset, known_rate)
-        self._sign_ = 1 if training.rare else -1
-        theta = self._sign_ * data.rows.coordinates.raw(fit.solution.theta) + 0.0
+        sign, shift = 1 if training.rare else -1, self._prevalence_shift(training)
+        self._inference_ = None
+        if problem.intervals:
+            self._inference_ = infer(
+                outcome, None if self.prevalence is None else shift, sign
+            )
+        theta = sign * raw_parameters(outcome.model, outcome.shift + shift) + 0.0
         self.classes_ = training.classes
         self.rare_class_ = training.classes[training.rare]
-        self.coef_ = theta[None, 1:]
-        self.intercept_ = theta[:1] + self._sign_ * offset
-        self.n_iter_ = np.array([fit.solution.n_iter])
-        self.regime_ = (
-            "limit" if isinstance(fit.objective.loss, LimitLoss) else "finite"
-        )
-        tilt = outcome.tilt
-        self.diagnostics_: dict[str, Any] = {
-            "limit_exists": outcome.limit_exists,
-            "effective_majority_size": tilt.effective_size if tilt else 0.0,
-            "mahalanobis_distance": event_distance(data, outcome.basis),
-            "weak_prior": fit.weak_prior,
-            "heavy_tailed": bool(tilt and tilt.heavy_tailed),
-            "rank": outcome.rank,
-            "n_events": int(training.counts[1]),
-            "n_majority": int(training.counts[0]),
-            "event_weight": float(training.totals[1]),
-            "majority_weight": float(training.totals[0]),
+        self.coef_, self.intercept_ = theta[None, 1:], theta[:1]
+        self.limit_coef_ = None
+        if outcome.sought_limit and outcome.limit and outcome.limit.exists:
+            self.limit_coef_ = sign * raw_parameters(outcome.limit.fit)[None, 1:] + 0.0
+        given = not isinstance(self.C, str) and np.isfinite(self.C)
+        self.C_ = float(self.C if given else outcome.C * scale)
+        self.log_likelihood_ = float(log_likelihood(outcome) / scale)
+        assert outcome.model.solution is not None
+        self.n_iter_ = np.array([outcome.model.solution.n_iter])
+        self.regime_ = outcome.model.objective.loss.name
+        self._settings_ = {
+            "C": self.C,
+            "prevalence": self.prevalence,
+            "firth": bool(self.firth),
+            "intervals": self.intervals,
+            "ambiguous_weights": self._has_ambiguous_weights(training),
         }
-        self._settings_ = {"C": self.C, "prevalence": self.prevalence}
 
     def _export(self) -> dict[str, Any]:
-        inference = self._inference_ and asdict(self._inference_)
-        return {
-            "inference": inference,
-            "sign": self._sign_,
-            "settings": self._settings_,
-        }
+        inference = self._inference_ and export_inference(self._inference_)
+        return {"inference": inference, "settings": self._settings_}
 
     def _restore(self, saved: dict[str, Any]) -> None:
-        self._sign_, self._settings_ = saved["sign"], saved["settings"]
-        self._inference_ = None
-        if fields := saved["inference"]:
-            fields["sampling"] = Sampling(**fields["sampling"])
-            fields["divergence"] = Divergence(**fields["divergence"])
-            self._inference_ = Inference(**fields)
+        self._settings_ = saved["settings"]
+        self._inference_ = saved["inference"] and restore_inference(saved["inference"])
 
     def _log_odds(self, X: Matrix) -> Array:
         return linear_scores(X, self.coef_[0], self.intercept_[0])
-
-    def _checked_inference(self, confidence_level: float, kind: str) -> Inference:
-        check_is_fitted(self)
-        check_fraction("confidence_level", confidence_level)
-        check_choice("kind", kind, KINDS)
-        advice = "Predictions still work. For intervals, refit on fewer columns."
-        what = "columns for covariances and intervals"
-        check_size(self.n_features_in_, MAX_MATRIX_WIDTH, what, advice)
-        assert self._inference_ is not None
-        return self._inference_
-
-    def covariance(self, kind: str = "population") -> Array:
-        """Return the asymptotic covariance of the slopes.
-
-        Parameters
-        ----------
-        kind : {"population", "conditional"}, default="population"
-            ``"population"`` counts the sampling of both classes. ``"conditional"``
-            holds the events fixed, as Goldman and Zhang's theorem does.
-
-        Returns
-        -------
-        ndarray of shape (n_features, n_features)
-            Zero in the rows and columns of aliased terms, which are held at zero.
-        """
-        inference = self._checked_inference(0.5, kind)
-        return inference.sampling.covariance(kind)[1:, 1:]
-
-    def conf_int(
-        self, confidence_level: float = 0.95, kind: str = "population"
-    ) -> Array:
-        """Return a confidence interval for each slope.
-
-        Parameters
-        ----------
-        confidence_level : float, default=0.95
-            Between 0 and 1.
-        kind : {"population", "conditional"}, default="population"
-            ``"population"`` covers the population's slope. ``"conditional"`` covers
-            the limit for these very events, and is far narrower.
-
-        Returns
-        -------
-        ndarray of shape (n_features, 2)
-            Lower and upper ends, in the order of ``coef_[0]``. An aliased term has
-            NaN, and a diverging one is infinite on the side to which it runs.
-        """
-        inference = self._checked_inference(confidence_level, kind)
-        intervals = inference.intervals(*inference.estimates(kind), confidence_level)[
-            1:
-        ]
-        return self._sign_ * intervals[:, :: self._sign_]
-
-    def predict_proba_interval(self, X: Any, confidence_level: float = 0.95) -> Array:
-        """Return a confidence interval for each row's probability of ``classes_[1]``.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix, Dask collection} of shape (n_rows, n_features)
-            The rows to score. Dask input gives a lazy Dask array.
-        confidence_level : float, default=0.95
-            Between 0 and 1.
-
-        Returns
-        -------
-        ndarray of shape (n_rows, 2)
-            Lower and upper ends. A row that a diverging term moves reaches 0 or 1.
-        """
-        inference = self._checked_inference(confidence_level, "population")
-        if is_lazy(X):
-            method, template = "predict_proba_interval", np.empty((0, 2))
-            return score_lazily(self, method, X, template, confidence_level)
-        X = check_queries(self, X)
-        intervals = np.empty((X.shape[0], 2))
-        for batch in row_batches(X.shape[0], 64 * X.shape[1], 4096):
-            intervals[batch] = inference.score_intervals(X[batch], confidence_level)
-        return expit(self._sign_ * intervals[:, :: self._sign_])
-
-    def summary(
-        self,
-        confidence_level: float = 0.95,
-        kind: str = "population",
-        event: Any = None,
-        *,
-        feature_names: Any = None,
-    ) -> Summary:
-        """Return the table of coefficients, intervals, p-values and odds ratios.
-
-        Parameters
-        ----------
-        confidence_level : float, default=0.95
-            Between 0 and 1.
-        kind : {"population", "conditional"}, default="population"
-            As in :meth:`conf_int`.
-        event : label, default=None
-            The class whose odds are shown. By default ``classes_[1]``, as in ``coef_``.
-        feature_names : array-like of str, default=None
-            Names for the columns. In a pipeline, pass
-            ``pipeline[:-1].get_feature_names_out()``.
-
-        Returns
-        -------
-        Summary
-            It prints as text, renders in a notebook, and has ``to_pandas()``.
-        """
-        inference = self._checked_inference(confidence_level, kind)
-        shown = 1 if event is None else position_of(event, self.classes_, "event")
-        sign = self._sign_ if shown else -self._sign_
-        return Summary(
-            describe_fit(self, self._settings_, shown, confidence_level, kind),
-            ["(intercept)", *name_features(self, feature_names)],
-            tabulate(inference, confidence_level, kind, sign),
-        )

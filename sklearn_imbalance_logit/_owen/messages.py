@@ -1,17 +1,20 @@
-"""What the estimator tells its caller when the plain limit is not to be had."""
+"""What the estimator tells its caller of the fit that it chose."""
 
-from typing import Any
+from collections.abc import Callable
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
+from .._glm.fit import Fit
 from .._glm.newton import Status
+from .._linalg.factor import MAX_MATRIX_WIDTH
+from .._linalg.precision import THIRD_PRECISION
 from .._typing import Array
-from .._validation.features import name_features
+from .._validation.terms import list_names
 from ..exceptions import NoLimitError, RegimeWarning, SeparationWarning
-from .regime import ROWS_PER_PARAMETER, Fit, Outcome, Reason
+from .limit import LARGEST_DISTANCE, LARGEST_VARIANCE_RATIO
+from .problem import Outcome, Problem, Shrinkage
 
-_MOST_NAMES = 20
 _OUTSIDE = "the events' mean lies outside the convex hull of the majority rows"
 
 
@@ -22,66 +25,135 @@ def no_limit_error() -> NoLimitError:
     )
 
 
-def explain(model: Any, outcome: Outcome, fit: Fit, diverging: Array) -> Warning | None:
+def reason_for(outcome: Outcome) -> str | None:
+    """Return the figure that chose the fit, unless the caller's settings did."""
+    limit = outcome.limit
+    if outcome.shrinkage is Shrinkage.SEPARATED:
+        return "the classes are completely separated"
+    if outcome.shrinkage is Shrinkage.TOO_WIDE:
+        return f"there are over {MAX_MATRIX_WIDTH:,} columns"
+    if outcome.shrinkage is Shrinkage.OVERFITTED:
+        return (
+            f"the ordinary fit's leave-one-out log loss is {outcome.loss_ratio:.3g} "
+            "times the ridge's"
+        )
+    if limit is None:
+        return _OUTSIDE if outcome.sought_limit else None
+    if not limit.fit.converged:
+        return "the search for the limit did not converge"
+    if limit.is_flat:
+        return "the majority does not vary in every direction in which the events do"
+    share = (
+        "the majority's part in a slope's variance is "
+        f"{limit.variance_ratio:.3g} times the events'"
+    )
+    if limit.variance_ratio > LARGEST_VARIANCE_RATIO:
+        return f"{share}, over {LARGEST_VARIANCE_RATIO}"
+    if limit.distance > LARGEST_DISTANCE:
+        size = f"{limit.distance:.2g}" if np.isfinite(limit.distance) else "many"
+        return f"a slope of the limit is {size} standard errors from the ordinary fit's"
+    return f"{share} at most"
+
+
+def explain(
+    problem: Problem, outcome: Outcome, diverging: Array, names: Callable[[], list[str]]
+) -> Warning | None:
     """Return the one warning that a fit calls for, if any."""
-    holder = "a weak prior on the slopes" if fit.weak_prior else "the penalty C"
-    sentences = []
+    sentences = [_describe_choice(problem, outcome)]
     category: type[Warning] = RegimeWarning
-    if outcome.reason is not None:
-        sentences.append(
-            f"Fitted ordinary logistic regression, with {holder}, in place of the "
-            f"limit: {_describe_reason(outcome)}. Probabilities remain usable; "
-            "regime='finite' asks for the ordinary fit directly."
-        )
-    if len(diverging):
+    if diverging.any():
         category = SeparationWarning
+        sentences.append(_describe_separation(outcome, diverging, names()))
+    if len(outcome.basis.doubtful):
         sentences.append(
-            _describe_separation(fit, diverging, name_features(model), holder)
+            f"Too little of {_list(outcome.basis.doubtful, names())} is left, after "
+            "the other columns, to tell it from rounding. Drop what is redundant, or "
+            "centre a variable before you take its powers, in float64."
         )
-    elif fit.weak_prior and not sentences:
-        sentences.append(
-            f"The rows do not determine every slope, so {holder} was used. "
-            "Drop columns, or give a finite C."
-        )
-    if fit.solution.status is not Status.CONVERGED:
+    if not (outcome.model.converged and outcome.likelihood.converged):
         category = ConvergenceWarning
-        sentences.append(
-            f"The solver did not converge in max_iter={model.max_iter} iterations. "
-            "Raise max_iter."
+        sentences.append(_describe_failure(problem, outcome))
+    text = " ".join(filter(None, sentences))
+    return category(text) if text else None
+
+
+def _describe_choice(problem: Problem, outcome: Outcome) -> str:
+    if outcome.shrinkage is not None:
+        return (
+            f"Fitted a ridge that leave-one-out chose, as {reason_for(outcome)}. "
+            "C='auto' asks for that fit directly, without this warning."
         )
-    return category(" ".join(sentences)) if sentences else None
-
-
-def _describe_reason(outcome: Outcome) -> str:
-    if outcome.reason is Reason.OUTSIDE or outcome.tilt is None:
-        return _OUTSIDE
+    limit = outcome.limit
+    if limit is not None and outcome.model is limit.fit:
+        flat = (
+            "The rows do not determine every slope. Drop columns, or give a finite C."
+        )
+        return flat if limit.is_flat else ""
+    if not outcome.sought_limit:
+        return ""
     return (
-        f"only {outcome.tilt.effective_size:.1f} majority rows' worth of data lie near "
-        f"the events, and {ROWS_PER_PARAMETER * (outcome.rank + 1)} are needed"
+        "Fitted ordinary logistic regression in place of the limit, as "
+        f"{reason_for(outcome)}. regime='finite' asks for that fit directly, without "
+        "this warning."
     )
 
 
-def _describe_separation(
-    fit: Fit, diverging: Array, names: list[str], holder: str
-) -> str:
-    columns = diverging[diverging > 0] - 1
-    if fit.separation.fit is None:
-        sole = np.flatnonzero(fit.separation.one_sided) - 1
+def _describe_separation(outcome: Outcome, diverging: Array, names: list[str]) -> str:
+    if outcome.likelihood.solution is None:
+        assert outcome.one_sided is not None
+        sole = np.flatnonzero(outcome.one_sided)
         culprits = f", helped by {_list(sole, names)}" if len(sole) else ""
         return (
-            f"The classes are completely separated{culprits}, so no coefficient has a "
-            f"finite estimate and {holder} sets their size. Check for a column that "
-            "leaks the label; otherwise collect more rows or drop columns."
+            f"No coefficient has a finite estimate{culprits}. Check for a column that "
+            "leaks the label; otherwise collect more rows, drop columns, or set "
+            "firth=True."
         )
+    levels, label = _beside_pure_reference(outcome.likelihood)
+    cause = (
+        "these columns separate some rows, as a level with no events or with only "
+        "events does"
+    )
+    if len(levels):
+        cause = (
+            f"the reference level of {_list(levels, names)}, where all of them are 0, "
+            f"has {label}. Choose another reference, or keep a column for every level"
+        )
+    columns = _list(np.flatnonzero(diverging[1:]) + 1, names)
     return (
-        f"No finite estimate exists for {_list(columns, names)}: these columns "
-        "separate some rows, as a level with no events or with only events does. "
-        f"Their size is set by {holder}, and summary() marks them as diverging. "
-        "To estimate them, merge rare levels."
+        f"No finite estimate exists for {columns}: {cause}. The other terms are "
+        "unaffected, and summary() marks these as diverging. To estimate them, merge "
+        "rare levels or set firth=True."
     )
 
 
-def _list(columns: Array, names: list[str]) -> str:
-    listed = ", ".join(repr(names[column]) for column in columns[:_MOST_NAMES])
-    rest = len(columns) - _MOST_NAMES
-    return f"{listed} and {rest:,} more columns" if rest > 0 else listed
+def _beside_pure_reference(fit: Fit) -> tuple[Array, str]:
+    """Find 0/1 columns that all run off against the intercept, and say which way."""
+    assert fit.held is not None
+    if isinstance(fit.directions, np.ndarray):
+        directions = fit.data.rows.coordinates.raw(fit.directions)
+        for direction, move in zip(
+            directions.T, fit.held.solution.theta[1:], strict=False
+        ):
+            levels = np.flatnonzero(direction[1:]) + 1
+            if np.allclose(
+                direction[levels], -direction[0], rtol=THIRD_PRECISION, atol=0
+            ):
+                return levels, "no events" if move * direction[0] < 0 else "only events"
+    return np.empty(0, dtype=int), ""
+
+
+def _describe_failure(problem: Problem, outcome: Outcome) -> str:
+    solution = outcome.likelihood.solution
+    if solution is not None and solution.status is Status.DIVERGING:
+        return (
+            "The solver did not converge, and it could not be told whether a finite "
+            "optimum exists. Give a finite C, or C='auto'."
+        )
+    return (
+        f"The solver did not converge in max_iter={problem.control.max_iter} "
+        "iterations. Raise max_iter."
+    )
+
+
+def _list(terms: Array, names: list[str]) -> str:
+    return list_names([names[term - 1] for term in terms])

@@ -1,129 +1,102 @@
-"""Choose between the limit and the ordinary fit, and make that fit."""
+"""Choose among the limit, a tuned ridge and the ordinary fit, and make that fit."""
 
-from dataclasses import dataclass, replace
-from enum import Enum, auto
+from dataclasses import replace
 
 import numpy as np
 
-from .._data.basis import find_basis, resolved_columns
+from .._data.basis import Basis, find_basis
 from .._data.dataset import Dataset
-from .._glm.losses import LimitLoss, LogisticLoss, Loss
-from .._glm.newton import Control, Solution, minimize
-from .._glm.objective import Objective
-from .._glm.penalties import ridge, weak_prior
-from .._glm.schedule import has_costly_hessian
-from .._glm.separation import Separation, find_separation
-from .._glm.start import solve
+from .._glm.firth import firth_fit, with_fitted_intercept
+from .._glm.fit import finite_fit, unpenalized_fit
+from .._glm.losses import LogisticLoss
+from .._glm.separation import find_separation
+from .._glm.tuning import TunedFit, tune
+from .._linalg.factor import MAX_MATRIX_WIDTH
 from .._typing import Array
-from .sandwich import Sandwich, build_sandwich
-from .tilt import Tilt
+from .limit import find_limit, judge_limit
+from .penalized import penalized_outcome
+from .problem import Outcome, Problem, Shrinkage
 
-ROWS_PER_PARAMETER = 3
-
-
-class Reason(Enum):
-    """Why ``regime="auto"`` did not fit the limit."""
-
-    OUTSIDE = auto()
-    THIN = auto()
+# The ordinary fit gives way when its leave-one-out loss is this many times a ridge's.
+LARGEST_LOSS_RATIO = 1.05
 
 
-@dataclass(frozen=True)
-class Fit:
-    """One loss's fit. ``sandwich`` is None for data too wide to have one."""
-
-    objective: Objective
-    solution: Solution
-    separation: Separation
-    weak_prior: bool
-    tilt: Tilt
-    sandwich: Sandwich | None
-
-
-@dataclass(frozen=True)
-class Outcome:
-    """The chosen fit (None if the limit was demanded in vain), and why."""
-
-    fit: Fit | None
-    basis: Array
-    limit_exists: bool
-    tilt: Tilt | None
-    reason: Reason | None = None
-
-    @property
-    def rank(self) -> int:
-        return len(self.basis) - 1
-
-
-@dataclass(frozen=True)
-class Problem:
-    """The data and settings of a fit. ``frequency`` says that weights count rows."""
-
-    data: Dataset
-    C: float
-    frequency: bool
-    control: Control
-
-
-def choose_regime(problem: Problem, regime: str) -> Outcome:
-    """Fit the first regime that the data support, among those that are allowed."""
+def choose_fit(problem: Problem) -> Outcome | None:
+    """Fit the first model that the data support. None if that had to be the limit."""
     data = problem.data
-    found = find_basis(data, data.candidates)
-    basis = (
-        found.kept if found.data is data else resolved_columns(data, data.candidates)[0]
+    if problem.C != np.inf:
+        return penalized_outcome(problem)
+    if (
+        problem.regime == "auto"
+        and not problem.firth
+        and data.rows.n_columns > MAX_MATRIX_WIDTH
+    ):
+        tuned = penalized_outcome(replace(problem, C="auto"))
+        return replace(tuned, shrinkage=Shrinkage.TOO_WIDE)
+    basis = find_basis(data, data.candidates)
+    outcome = _unpenalized(problem, basis)
+    return outcome and replace(outcome, rank=len(basis.kept) - 1)
+
+
+def _unpenalized(problem: Problem, basis: Basis) -> Outcome | None:
+    start = problem.start_in(basis.data)
+    if problem.firth:
+        fit = firth_fit(basis, problem.control, start)
+        refitted = with_fitted_intercept(basis.data, fit.theta, problem.control)
+        return Outcome(fit, fit, basis, shift=refitted.theta[0] - fit.theta[0])
+    if problem.regime == "finite":
+        return _ordinary(problem, basis, start)
+    found = find_limit(basis, problem.control, start)
+    limit = None if found is None else judge_limit(found, problem.intervals)
+    if limit is not None and (problem.regime == "limit" or limit.is_close):
+        return Outcome(limit.fit, limit.fit, basis, limit=limit, sought_limit=True)
+    if problem.regime == "limit":
+        return None
+    if (
+        start is None
+        and limit is not None
+        and limit.fit.solution
+        and limit.fit.converged
+    ):
+        start = limit.fit.solution.theta
+    return replace(_ordinary(problem, basis, start), limit=limit, sought_limit=True)
+
+
+def _ordinary(problem: Problem, basis: Basis, start: Array | None) -> Outcome:
+    """Make the ordinary fit, and shrink it if it must be, or may be and should."""
+    data, control, loss = problem.data, problem.control, LogisticLoss()
+    separation = find_separation(basis.data, loss, basis.kept, control, start)
+    fit = unpenalized_fit(basis, loss, separation, control)
+    outcome = Outcome(fit, fit, basis, one_sided=separation.one_sided)
+    if fit.solution is None:
+        return _shrunk(
+            outcome, tune(data, control, factor=False), Shrinkage.SEPARATED, data
+        )
+    # No ridge's left-out loss is under the ordinary fit's training loss. By Akaike's
+    # argument, the ordinary fit's own exceeds that by about its number of terms.
+    floor = fit.solution.point.value
+    few = len(basis.kept) <= (LARGEST_LOSS_RATIO - 1) * floor
+    if problem.regime == "finite" or few:
+        return outcome
+    plain = fit.left_out_loss()
+    if plain <= LARGEST_LOSS_RATIO * floor:
+        return outcome
+    tuned = tune(
+        data,
+        control,
+        start=basis.data.rows.coordinates.unmixed(fit.theta),
+        factor=False,
     )
-    rank = len(basis) - 1
-    separation, exists = find_limit(data, basis, problem.control)
-    limit = None
-    if separation.fit is not None or (regime == "limit" and np.isfinite(problem.C)):
-        limit = _fit(problem, LimitLoss(data.event_sum), basis, separation, not exists)
-    outcome = Outcome(limit, basis, exists, limit.tilt if limit else None)
-    if regime == "limit":
+    outcome = replace(outcome, loss_ratio=plain / tuned.loss)
+    if outcome.loss_ratio <= LARGEST_LOSS_RATIO:
         return outcome
-    enough = ROWS_PER_PARAMETER * (rank + 1)
-    if regime == "auto" and limit and limit.tilt.effective_size >= enough:
-        return outcome
-
-    separation = find_separation(data, LogisticLoss(), basis, problem.control)
-    many = data.rows.n_columns >= data.counts.sum()
-    if found.null.size and (separation.fit is None or many):
-        # Columns that are redundant only for want of rows still tell new rows apart.
-        basis = np.flatnonzero(np.append(1, data.columns.range))
-    prior = regime == "auto" or not separation.exists or len(basis) > rank + 1
-    finite = _fit(problem, LogisticLoss(), basis, separation, prior)
-    if regime == "finite":
-        return replace(outcome, fit=finite)
-    return replace(outcome, fit=finite, reason=Reason.THIN if limit else Reason.OUTSIDE)
+    return _shrunk(outcome, tuned, Shrinkage.OVERFITTED, data)
 
 
-def find_limit(
-    data: Dataset, basis: Array, control: Control
-) -> tuple[Separation, bool]:
-    """Seek the unpenalised limit, and say whether it exists."""
-    separation = find_separation(data, LimitLoss(data.event_sum), basis, control)
-    curvature = separation.fit.point.curvature if separation.fit else None
-    # A singular Hessian means that the majority is flat where the events vary.
-    flat = curvature is None or curvature.singular
-    return separation, separation.exists and not flat
-
-
-def _fit(
-    problem: Problem, loss: Loss, basis: Array, separation: Separation, prior: bool
-) -> Fit:
-    """Fit with the caller's ``C`` if it is finite, else with the prior if needed."""
-    data, control = problem.data, problem.control
-    penalty = ridge(data, 1 / problem.C)
-    if np.isfinite(problem.C):
-        prior, basis = False, np.arange(len(penalty.precision))
-    elif prior:
-        penalty = weak_prior(data)
-    objective = Objective(data.rows, loss, penalty, basis)
-    plain = separation.fit if separation.exists else None
-    if plain is not None and not penalty:
-        solution = plain
-    elif plain is not None and has_costly_hessian(objective):
-        solution = minimize(objective, objective.penalized(plain.point), control)
-    else:
-        solution = solve(data, objective, control)
-    tilt, sandwich = build_sandwich(data, objective, solution, problem.frequency)
-    return Fit(objective, solution, separation, prior, tilt, sandwich)
+def _shrunk(
+    outcome: Outcome, tuned: TunedFit, why: Shrinkage, data: Dataset
+) -> Outcome:
+    model = finite_fit(data, tuned.objective, tuned.solution)
+    return replace(
+        outcome, model=model, C=1 / tuned.precision, shift=tuned.shift, shrinkage=why
+    )

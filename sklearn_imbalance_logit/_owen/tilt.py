@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._data.dataset import Dataset, class_grams
-from .._linalg.factor import MAX_MATRIX_WIDTH, Factor
+from .._linalg.factor import Factor
 from .._typing import Array
 
 _SHORTEST_TAIL = 20
@@ -18,6 +18,11 @@ _EXACT_DISTANCE_WORK = 5e7
 class Tilt:
     effective_size: float
     heavy_tailed: bool
+
+    @classmethod
+    def of(cls, data: Dataset, squared_odds: float, tail: Array) -> "Tilt":
+        """Describe it from the majority's summed squared odds and its top scores."""
+        return cls(float(data.totals[1] ** 2 / squared_odds), looks_heavy_tailed(tail))
 
 
 def tail_length(n_majority: int) -> int:
@@ -51,8 +56,6 @@ def looks_heavy_tailed(tail: Array) -> bool:
 def event_distance(data: Dataset, free: Array) -> float:
     """Return the Mahalanobis distance of the events' mean from the majority."""
     rows = data.rows
-    if rows.n_columns > MAX_MATRIX_WIDTH:
-        return np.nan
     distance = _distance(data.grams[0], data.event_sum, free)
     small = rows.n_rows * rows.n_columns**2 <= _EXACT_DISTANCE_WORK
     if data.sample is not None and (small or np.isinf(distance)):

@@ -8,6 +8,7 @@ from sklearn.utils import check_array
 from .._data.blocks import Block
 from .._data.rows import cut
 from .dtypes import numeric_values
+from .groups import read_groups
 from .labels import Tally, read_labels, tally
 from .weights import read_weights
 
@@ -17,7 +18,9 @@ def tally_piece(y: Any, weight: Any) -> Tally:
     return tally(read_labels(y, len(y)), read_weights(weight, len(y)))
 
 
-def read_piece(rare_class: Any, X: Any, y: Any, weight: Any) -> list[Block]:
+def read_piece(
+    rare_class: Any, X: Any, y: Any, weight: Any, groups: Any
+) -> list[Block]:
     """Validate one piece of the training data, and cut it into blocks."""
     if X.shape[0]:
         X = check_array(
@@ -29,4 +32,5 @@ def read_piece(rare_class: Any, X: Any, y: Any, weight: Any) -> list[Block]:
     elif not hasattr(X, "nnz"):
         X = np.empty(X.shape)
     is_event = read_labels(y, X.shape[0]) == rare_class
-    return cut(X, is_event, read_weights(weight, X.shape[0]))
+    groups = read_groups(groups, X.shape[0], in_pieces=True)
+    return cut(X, is_event, read_weights(weight, X.shape[0]), groups)

@@ -8,7 +8,7 @@ from sklearn.utils import assert_all_finite, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
 from .._typing import Array
-from .weights import ALL_ZERO
+from .weights import ALL_ZERO, are_whole
 
 # Totals that differ only by rounding are a tie, whatever the rows' order.
 _ROUNDING = 1 + 1e-12
@@ -57,7 +57,7 @@ def tally(y: Array, weight: Array | None) -> Tally:
         else:
             part = weight[y == label]
             row[:] = np.count_nonzero(part), part.sum(), part @ part
-    whole = weight is None or bool((weight == np.rint(weight)).all())
+    whole = weight is None or are_whole(weight)
     return Tally(classes, sums, whole, len(y))
 
 
@@ -110,13 +110,18 @@ def choose_rare(counted: Tally, rare_label: Any, setting: str | None) -> int:
     if setting is None or 2 * smaller * _ROUNDING < larger:
         return int(totals[1] <= totals[0] * _ROUNDING)
     # A sample this even was drawn by class, so its sizes do not tell which is rare.
-    if classes.tolist() not in ([0, 1], [-1, 1]):
+    if not is_conventional(classes):
         raise ValueError(
             f"{setting} could speak of either class of "
             f"{classes.tolist()}, as neither has under a third of the sample's weight. "
             "Set rare_label to the class that it describes."
         )
     return 1
+
+
+def is_conventional(classes: Array) -> bool:
+    """Say whether the labels themselves name the event, as 1 or True."""
+    return classes.tolist() in ([0, 1], [-1, 1])
 
 
 def position_of(label: Any, classes: Array, name: str) -> int:

@@ -1,5 +1,6 @@
 """The stated size limits."""
 
+from .._linalg.factor import MAX_MATRIX_WIDTH
 from ..exceptions import SizeLimitError
 
 # Hashed features stop at 2**24 columns in practice; one float64 vector is then 134 MB.
@@ -28,6 +29,12 @@ def check_stored(n_values: int) -> None:
         "prevalence, or use OwenLimitLogisticRegression, which keeps none."
     )
     check_size(n_values, MAX_STORED_VALUES, "training values", advice)
+
+
+def check_interval_width(n_columns: int) -> None:
+    """Refuse intervals for more columns than a matrix is formed for."""
+    advice = "Predictions still work. For intervals, refit on fewer columns."
+    check_size(n_columns, MAX_MATRIX_WIDTH, "columns for intervals", advice)
 
 
 def check_width(n_columns: int) -> None:

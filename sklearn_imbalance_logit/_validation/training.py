@@ -20,7 +20,8 @@ from .._data.threads import block_threads
 from .._typing import Array
 from .distributed import read_piece, tally_piece
 from .features import check_training, find_offset
-from .labels import Tally, choose_rare, read_labels, tally
+from .groups import read_groups
+from .labels import Tally, choose_rare, is_conventional, read_labels, tally
 from .limits import LARGEST_VALUE, SMALLEST_SPREAD, check_stored, check_width
 from .partitions import Partitions, check_header, in_memory
 from .weights import read_weights
@@ -76,13 +77,19 @@ def require_target(estimator: Any, y: Any) -> None:
 
 @contextmanager
 def open_training(
-    estimator: Any, X: Any, y: Any, sample_weight: Any, *, keeps_rows: bool = False
+    estimator: Any,
+    X: Any,
+    y: Any,
+    sample_weight: Any,
+    groups: Any = None,
+    *,
+    keeps_rows: bool = False,
 ) -> Iterator[Training]:
     """Validate the data, and lend it threads for as long as the fit lasts."""
     require_target(estimator, y)
     with block_threads(estimator.n_jobs) as threads:
         read = _read_lazy if is_lazy(X) else _read
-        rows, counted, rare = read(estimator, X, y, sample_weight, keeps_rows)
+        rows, counted, rare = read(estimator, X, y, sample_weight, groups, keeps_rows)
         rows.threads = threads
         offset = find_offset(estimator, estimator.offset)
         name = type(estimator).__name__
@@ -101,28 +108,31 @@ def open_training(
 
 
 def _read(
-    estimator: Any, X: Any, y: Any, sample_weight: Any, keeps_rows: bool
+    estimator: Any, X: Any, y: Any, sample_weight: Any, groups: Any, keeps_rows: bool
 ) -> tuple[Rows, Tally, int]:
-    X, y, sample_weight = in_memory(X, y=y, sample_weight=sample_weight)
+    X, y, sample_weight, groups = in_memory(
+        X, y=y, sample_weight=sample_weight, groups=groups
+    )
     X = check_training(estimator, X)
     if keeps_rows:
         check_stored(X.size)
     y = read_labels(y, X.shape[0])
     weight = read_weights(sample_weight, X.shape[0])
     counted = tally(y, weight)
-    rare = choose_rare(counted, estimator.rare_label, _event_setting(estimator))
-    return LocalRows(cut(X, y == counted.classes[rare], weight)), counted, rare
+    rare = _choose_event(estimator, counted)
+    blocks = cut(X, y == counted.classes[rare], weight, read_groups(groups, len(y)))
+    return LocalRows(blocks), counted, rare
 
 
 def _read_lazy(
-    estimator: Any, X: Any, y: Any, sample_weight: Any, keeps_rows: bool
+    estimator: Any, X: Any, y: Any, sample_weight: Any, groups: Any, keeps_rows: bool
 ) -> tuple[Rows, Tally, int]:
     check_header(estimator, X, reset=True)
     check_width(estimator.n_features_in_)
-    partitions = Partitions(X, y=y, sample_weight=sample_weight)
-    columns = partitions.columns.values()
-    counted = reduce_pieces(tally_piece, add, *columns)
-    rare = choose_rare(counted, estimator.rare_label, _event_setting(estimator))
+    partitions = Partitions(X, y=y, sample_weight=sample_weight, groups=groups)
+    columns = list(partitions.columns.values())
+    counted = reduce_pieces(tally_piece, add, *columns[:2])
+    rare = _choose_event(estimator, counted)
     read = partial(read_piece, counted.classes[rare])
     pieces = [partitions.features, *columns]
     rows = DaskRows(read, pieces, counted.n_rows, estimator.n_features_in_)
@@ -132,12 +142,19 @@ def _read_lazy(
     return LocalRows(rows.reduce(lambda block: [block])), counted, rare
 
 
-def _event_setting(estimator: Any) -> str | None:
-    """Spell out a setting whose meaning depends on which class is the rare one."""
-    for name in ("prevalence", "offset"):
-        if (value := getattr(estimator, name)) is not None:
-            return f"{name}={value}"
-    return None
+def _choose_event(estimator: Any, counted: Tally) -> int:
+    """Return the position of the class that ``prevalence`` and ``offset`` speak of."""
+    settings = [
+        f"{name}={value}"
+        for name in ("prevalence", "offset")
+        if (value := getattr(estimator, name)) is not None
+    ]
+    rare = choose_rare(counted, estimator.rare_label, next(iter(settings), None))
+    # As in any other library, an offset adds to the log-odds of 1, however common.
+    only_offset = (
+        settings and estimator.prevalence is None and estimator.rare_label is None
+    )
+    return 1 if only_offset and is_conventional(counted.classes) else rare
 
 
 def check_values(block: Block, estimator_name: str) -> int:

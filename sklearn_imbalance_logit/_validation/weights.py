@@ -42,3 +42,9 @@ def check_weights(sample_weight: Any, n_rows: int) -> Array | None:
     if weight is not None and not weight.any():
         raise ValueError(ALL_ZERO)
     return weight
+
+
+def are_whole(weight: Array) -> bool:
+    """Say whether weights are whole numbers, to within the rounding of float32."""
+    rounding = np.minimum(4 * float(np.finfo(np.float32).eps) * weight, 1e-3)
+    return bool((np.abs(weight - np.rint(weight)) <= rounding).all())

@@ -4,10 +4,12 @@ from typing import Any, Self
 
 import numpy as np
 
+from .._inference.summary import Summary
+from .._linalg.precision import TINY
 from .._owen.estimator import OwenLimitLogisticRegression
-from .._owen.summary import Summary
 from .._typing import Array
 from .._validation.pipelines import output_names, unwrap
+from .._validation.terms import INTERCEPT
 from ._canvas import axes, plain
 
 _LONGEST_NAME = 40
@@ -16,16 +18,17 @@ _LARGEST_LOG_RATIO = 100.0
 
 
 class CoefficientDisplay:
-    """A forest plot of slopes or odds ratios, with their intervals.
+    """A forest plot of slopes, odds ratios or effects, with their intervals.
 
     An interval that is unbounded ends in an arrow, and an aliased term is a cross.
 
     Parameters
     ----------
     summary : Summary
-        The table to draw. Its intercept is left out.
+        The table to draw, from ``summary``, ``contrast``, ``marginal_effects`` or
+        ``compare``. An intercept is left out.
     odds_ratio : bool, default=False
-        Whether to show odds ratios, on a logarithmic axis.
+        Whether to show odds ratios, on a logarithmic axis. A risk ratio always has one.
 
     Attributes
     ----------
@@ -59,7 +62,7 @@ class CoefficientDisplay:
             The fitted model.
         confidence_level : float, default=0.95
             The level of each interval.
-        kind : {"population", "conditional"}, default="population"
+        kind : {"population", "conditional", "model"}, default="population"
             The kind of interval.
         event : label, default=None
             The class whose odds are shown. By default ``classes_[1]``.
@@ -93,10 +96,14 @@ class CoefficientDisplay:
         CoefficientDisplay
             This display.
         """
-        terms, header = self.summary.terms[1:], self.summary.header
+        terms, header = self.summary.terms[self._shown], self.summary.header
+        if self.odds_ratio and "Effect" in header:
+            raise ValueError(
+                "odds_ratio=True is for slopes, and this is a table of effects."
+            )
         ax = axes(ax, (7, min(1.8 + 0.2 * len(terms), 300)))
         self.ax_, self.figure_ = ax, ax.figure
-        if self.odds_ratio:
+        if self._logarithmic:
             ax.set_xscale("log")
         self._draw_terms(ax)
         ax.axvline(self._place(np.zeros(1))[0], color="0.4", linewidth=0.8, zorder=1)
@@ -107,20 +114,41 @@ class CoefficientDisplay:
         ax.grid(axis="y", color="0.93")
         ax.set_axisbelow(True)
         ax.tick_params(axis="x", top=len(terms) > 30, labeltop=len(terms) > 30)
-        what = "Odds ratio" if self.odds_ratio else "Log odds ratio"
+        if "Effect" in header:
+            what = f"{header['Effect'].capitalize()} for {header['Risk of']}"
+        else:
+            odds = "Odds" if self.odds_ratio else "Log odds"
+            what = f"{odds} ratio of {header['Odds of']}"
         level, _, kind = header["Intervals"].partition(", ")
-        ax.set_xlabel(plain(f"{what} of {header['Odds of']} ({level} {kind} interval)"))
+        ax.set_xlabel(plain(f"{what} ({level} {kind} interval)"))
         return self
 
+    @property
+    def _shown(self) -> slice:
+        return slice(self.summary.terms[0] == INTERCEPT, None)
+
+    @property
+    def _is_risk_ratio(self) -> bool:
+        return self.summary.header.get("Effect") == "risk ratio"
+
+    @property
+    def _logarithmic(self) -> bool:
+        return self.odds_ratio or self._is_risk_ratio
+
     def _place(self, values: Array) -> Array:
-        if not self.odds_ratio:
+        if not self._logarithmic:
             return values
         return np.exp(np.clip(values, -_LARGEST_LOG_RATIO, _LARGEST_LOG_RATIO))
 
     def _draw_terms(self, ax: Any) -> None:
         columns = self.summary.columns
-        status, rows = columns["status"][1:], np.arange(len(self.summary.terms) - 1)
-        values = np.array([columns[key][1:] for key in ("lower", "estimate", "upper")])
+        status = columns["status"][self._shown]
+        rows = np.arange(len(status))
+        values = np.array(
+            [columns[key][self._shown] for key in ("lower", "estimate", "upper")]
+        )
+        if self._is_risk_ratio:
+            values = np.log(np.maximum(values, TINY))
         finite = np.append(values[np.isfinite(values)], 0)
         margin = 0.08 * (np.ptp(finite) or 1)
         ends = np.array([finite.min() - margin, finite.max() + margin])
@@ -130,6 +158,7 @@ class CoefficientDisplay:
             "ok": {"color": "C0", "label": "estimate"},
             "diverging": {"color": "C1", "mfc": "white", "label": "no finite estimate"},
             "penalized": {"color": "C1", "mfc": "white", "label": "set by the penalty"},
+            "offset": {"color": "0.4", "marker": "|", "label": "offset, held fixed"},
             "aliased": {
                 "color": "0.4",
                 "marker": "x",

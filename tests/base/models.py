@@ -50,6 +50,10 @@ def build():
     cases = {
         "owen": (Owen(prevalence=0.01), far, names),
         "owen_separated": (Owen(), *samples.separated(40)),
+        "owen_firth": (Owen(firth=True, offset=1), X, y),
+        "owen_tuned": (Owen(C="auto"), unused[:, :5], y),
+        "owen_cubic": (Owen(), (X[:, :1].round() + 2000) ** [1, 2, 3], y),
+        "owen_grouped": (Owen(), far, y, None, np.arange(700) % 30),
         "minimax": (Minimax(), far, y),
         "minimax_prior_free": (Minimax(C=np.inf), X[small], y[small]),
         "minimax_separated": (Minimax(C=np.inf), *samples.separated(40)),

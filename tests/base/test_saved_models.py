@@ -15,6 +15,8 @@ from tests import samples
 from .models import SAVED, build, build_meta, outputs
 
 MODELS = build() | {"meta": build_meta()}
+# Format 1 kept no profiles. tests/owen/test_migration.py checks what it gives instead.
+BY_TODAYS_RULE = ("conf_int", "p_value", "predict_proba_interval")
 
 
 def through_pickle(model, path):
@@ -57,6 +59,8 @@ def test_a_pickle_names_nothing_private(name):
 def test_released_models_still_open(path):
     model, X, expected = pickle.loads(path.read_bytes())
     for method, result in outputs(model, X).items():
+        if path.parent.name == "format_1" and method in BY_TODAYS_RULE:
+            continue
         if result.dtype.kind == "f":
             assert_allclose(result, expected[method], rtol=2e-4, atol=1e-12)
         else:
@@ -74,12 +78,14 @@ def test_a_newer_format_is_refused(Classifier):
         Classifier().__setstate__(state)
 
 
+@samples.any_regime
 def test_the_owen_model_does_not_grow_with_its_rows():
     small, large = (
         len(pickle.dumps(package.OwenLimitLogisticRegression().fit(X, y)))
         for X, y in (samples.gaussian(2000, 300), samples.gaussian(200_000, 3000))
     )
-    assert abs(large - small) < 20
+    # Only the number of nodes in its profiles may differ.
+    assert large < 1.1 * small
 
 
 def test_minimax_keeps_one_copy_of_its_own():

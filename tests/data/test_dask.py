@@ -103,6 +103,7 @@ def test_bad_partitions_are_named(client):
         Owen().fit(uneven(X), y)
 
 
+@samples.any_regime
 def test_scoring_is_lazy_and_equal(client, Classifier):
     X, y = samples.gaussian(600)
     model = Classifier().fit(X, y)

@@ -11,11 +11,10 @@ from sklearn_imbalance_logit import OwenLimitLogisticRegression as Owen
 from sklearn_imbalance_logit.exceptions import (
     NoLimitError,
     RegimeWarning,
-    SeparationWarning,
 )
 
 from .. import reference
-from ..samples import fit_quietly, gaussian, mixed, with_empty_level
+from ..samples import fit_quietly, gaussian, mixed
 
 SIZES = [10, 100, 1000, 10_000, 100_000]
 
@@ -57,7 +56,7 @@ def test_uniform_majority_has_no_limit():
     X, y = quantile_rows(stats.uniform, 1000, [0.5, 2])
     with pytest.raises(NoLimitError, match="outside the convex hull"):
         Owen(regime="limit").fit(X, y)
-    with pytest.warns(RegimeWarning, match="outside the convex hull"):
+    with pytest.warns(RegimeWarning, match="leave-one-out"):
         model = Owen().fit(X, y)
     assert model.regime_ == "finite"
     assert not model.diagnostics_["limit_exists"]
@@ -67,7 +66,7 @@ def test_uniform_majority_has_no_limit():
 @pytest.mark.parametrize("shape", [(500, 20, 1), (4000, 80, 6), (60_000, 300, 12)])
 def test_limit_is_the_optimum(shape, C):
     X, y = gaussian(*shape)
-    model = Owen(C=C).fit(X, y)
+    model = Owen(C=C, regime="limit").fit(X, y)
     slopes, tilt, _ = reference.limit_fit(X, y, C)
     assert model.regime_ == "limit"
     assert_allclose(model.coef_[0], slopes, atol=1e-8)
@@ -97,32 +96,13 @@ def test_tilted_mean_is_the_event_mean(seed):
     assert np.abs(gap).max() < 1e-7
 
 
-def test_edge_of_the_hull_gets_the_weak_prior():
-    X, y = with_empty_level()
-    with pytest.warns(SeparationWarning, match="'x2'"):
-        model = Owen().fit(X, y)
-    unit = np.append(2 * X[:, :2].std(axis=0), 1)
-    slopes = reference.limit_fit(X / unit, y, C=2.5**2)[0] / unit
-    assert (model.regime_, model.diagnostics_["weak_prior"]) == ("limit", True)
-    assert_allclose(model.coef_[0], slopes, atol=1e-7)
-
-
-def test_thin_overlap_gets_the_ordinary_fit():
-    X, y = gaussian(600, 40, 4, distance=2.5)
-    with pytest.warns(RegimeWarning, match="and 15 are needed"):
-        model = Owen().fit(X, y)
-    penalty = np.append(0, 2 * X.std(axis=0) / 2.5) ** 2
-    theta = reference.logistic_fit(reference.design(X), y, penalty=penalty)
-    assert (model.regime_, model.diagnostics_["limit_exists"]) == ("finite", True)
-    assert_allclose(model.coef_[0], theta[1:], atol=1e-7)
-
-
 def test_subsample_that_misses_a_level_supplies_only_a_start():
     X, y = gaussian(80_000, 300, 5)
     level = np.zeros(len(y))
     level[np.flatnonzero(y == 0)[[1, 2, 3]]] = level[np.flatnonzero(y)[1]] = 1
     X = np.column_stack([X, level])
-    assert_allclose(Owen().fit(X, y).coef_[0], reference.limit_fit(X, y)[0], atol=1e-7)
+    slopes = Owen(regime="limit").fit(X, y).coef_[0]
+    assert_allclose(slopes, reference.limit_fit(X, y)[0], atol=1e-7)
 
 
 def test_results_do_not_depend_on_threads():
@@ -142,9 +122,9 @@ def test_diagnostics_give_the_mahalanobis_distance():
     X = X @ np.triu(np.ones((3, 3)))
     gap = X[y == 1].mean(axis=0) - X[y == 0].mean(axis=0)
     expected = np.sqrt(gap @ np.linalg.solve(np.cov(X[y == 0].T, ddof=0), gap))
-    assert Owen().fit(X, y).diagnostics_["mahalanobis_distance"] == pytest.approx(
-        expected
-    )
+    assert fit_quietly(Owen(), X, y).diagnostics_[
+        "mahalanobis_distance"
+    ] == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("seed", range(4))

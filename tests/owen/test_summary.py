@@ -24,7 +24,7 @@ def test_the_table_agrees_with_the_estimator(model):
     assert_allclose(table["estimate"], np.append(model.intercept_, model.coef_))
     assert_allclose(table[["lower", "upper"]][1:], model.conf_int(0.9))
     assert_allclose(table["odds_ratio_upper"], np.exp(table["upper"]))
-    assert list(table["p_value"].isna()) == [False] * 3 + [True] * 2
+    assert list(table["p_value"].isna()) == [False] * 4 + [True]
     assert table.attrs["Intervals"] == "90%, population"
 
 

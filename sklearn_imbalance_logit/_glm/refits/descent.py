@@ -70,7 +70,7 @@ def descend(
     )
     values, gradients, hessians = evaluate(np.arange(count), starts, every_time)
     minima.values[:] = values
-    index = np.flatnonzero(values < stopping.ceiling)
+    index: Array = np.flatnonzero(values < stopping.ceiling)
     # Each function's gradient stands above its normal.
     pairs = np.stack([gradients[index], normals[index]], axis=1)
     points, values = starts[index], values[index]

@@ -1,0 +1,69 @@
+"""Firth's fit: the ordinary one, under Jeffreys' prior."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from .._data.basis import Basis
+from .._data.blocks import Block
+from .._data.dataset import Dataset
+from .._data.rows import Rows
+from .._linalg.factor import Factor
+from .._linalg.precision import THIRD_PRECISION
+from .._typing import Array
+from .fit import Fit, finite_fit
+from .leverage import score_variances
+from .losses import LogisticLoss, softplus
+from .newton import Control, Solution, minimize
+from .objective import Objective
+from .penalties import Penalty, ridge, weak_prior
+from .start import solve
+
+
+@dataclass(frozen=True)
+class Jeffreys(Penalty):
+    """``-log(det(H)) / 2``, where ``H`` is the logistic loss's Hessian in ``free``.
+
+    Its gradient is that of adding half of each row's leverage under each label. The
+    Hessian of those rows stands in for its own.
+    """
+
+    rows: Rows
+    free: Array
+
+    needs_hessian = True
+
+    def terms(self, theta: Array, hessian: Array | None) -> tuple[float, Array, Array]:
+        assert hessian is not None
+        factor = Factor(hessian, self.free)
+        if factor.pivot == 0:
+            return np.inf, np.zeros(len(theta)), hessian
+        gradient, second = self.rows.reduce(partial(_sums, theta, factor.whitener))
+        return -factor.log_determinant / 2, gradient, second
+
+
+def _sums(theta: Array, whitener: Array, block: Block) -> tuple[Array, Array]:
+    _, probability, curvature = softplus(block.scores(theta))
+    leverage = block.weigh(curvature * score_variances(block, whitener))
+    return block.moments(leverage * (probability - 0.5)), block.gram(
+        leverage * curvature
+    )
+
+
+def firth_fit(basis: Basis, control: Control, start: Array | None) -> Fit:
+    """Fit the slopes and the intercept that go with them, which always exist."""
+    data = basis.data
+    penalty = Jeffreys(data.rows, basis.kept)
+    objective = Objective(data.rows, LogisticLoss(), penalty, basis.kept)
+    if start is None and data.sample is not None:
+        # On large data a ridge's iterations are far cheaper, and end nearby.
+        rough = replace(objective, penalty=weak_prior(data))
+        start = solve(data, rough, replace(control, tol=THIRD_PRECISION)).theta
+    return finite_fit(data, objective, solve(data, objective, control, start))
+
+
+def with_fitted_intercept(data: Dataset, theta: Array, control: Control) -> Solution:
+    """Refit the intercept alone, so that the mean probability is the event rate."""
+    objective = Objective(data.rows, LogisticLoss(), ridge(data, 0), np.zeros(1, int))
+    return minimize(objective, objective.evaluate(theta, True), control)

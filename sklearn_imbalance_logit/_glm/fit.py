@@ -1,0 +1,103 @@
+"""One loss's fit to a data set, with or without a penalty."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from .._data.basis import Basis
+from .._data.dataset import Dataset
+from .._linalg.factor import Factor
+from .._linalg.rank import without
+from .._typing import Array, Matrix
+from .leave_one_out import left_out_loss
+from .losses import Loss
+from .newton import Control, Solution, Status
+from .objective import Objective
+from .penalties import ridge
+from .recession import HeldFit, hold_diverging
+from .separation import Separation
+
+
+@dataclass(frozen=True)
+class Fit:
+    """An optimum, which may lie at infinity along ``directions``.
+
+    Attributes
+    ----------
+    data : the rows that determine the finite part: all of them, unless terms diverge.
+    solution : the fit of those rows. None if every row is separated.
+    theta : the solution, moved along ``directions`` to where a prior holds it.
+    pivots : the coordinate that each direction moves by 1, and the others do not.
+    held : the fit of the separated rows that did so.
+    """
+
+    data: Dataset
+    objective: Objective
+    solution: Solution | None
+    theta: Array
+    directions: Matrix
+    pivots: Array
+    held: HeldFit | None = None
+
+    @property
+    def converged(self) -> bool:
+        parts = (self.solution, None if self.held is None else self.held.solution)
+        return all(part is None or part.status is Status.CONVERGED for part in parts)
+
+    @cached_property
+    def factor(self) -> Factor:
+        """The factor of the Hessian of the loss and any ridge."""
+        assert self.solution is not None
+        if self.objective.penalty.needs_hessian:
+            return Factor(self.hessian, self.objective.free)
+        curvature = self.solution.point.curvature
+        assert isinstance(curvature, Factor)
+        return curvature
+
+    @property
+    def hessian(self) -> Array:
+        """The Hessian of the loss alone."""
+        assert self.solution is not None
+        assert self.solution.point.hessian is not None
+        return self.solution.point.hessian
+
+    def left_out_loss(self) -> float:
+        """Return the leave-one-out log loss of an ordinary fit."""
+        assert self.solution is not None
+        loss = left_out_loss(self.objective, self.solution, self.data.frequency)
+        if self.held is None:
+            return loss
+        held = self.held
+        return loss + left_out_loss(held.objective, held.solution, self.data.frequency)
+
+
+def finite_fit(data: Dataset, objective: Objective, solution: Solution) -> Fit:
+    """Record a fit in which nothing diverges."""
+    theta = solution.theta
+    return Fit(
+        data, objective, solution, theta, np.empty((len(theta), 0)), np.empty(0, int)
+    )
+
+
+def unpenalized_fit(
+    basis: Basis, loss: Loss, separation: Separation, control: Control
+) -> Fit:
+    """Complete a search for separation, by giving any diverging terms a value."""
+    data, solution = separation.overlap, separation.fit
+    objective = Objective(data.rows, loss, ridge(data, 0), separation.kept)
+    directions = separation.recession_directions
+    if solution is None:
+        return Fit(data, objective, None, data.held, directions, basis.kept)
+    if separation.exists:
+        return finite_fit(data, objective, solution)
+    held = hold_diverging(basis, separation, control)
+    return Fit(
+        data,
+        objective,
+        solution,
+        held.theta,
+        directions,
+        without(basis.kept, separation.kept),
+        held,
+    )

@@ -1,0 +1,185 @@
+"""Which terms have no finite estimate, which way they run, and what bounds them."""
+
+from functools import partial
+
+import numpy as np
+from scipy import sparse
+
+from .._data.basis import Basis
+from .._data.blocks import Block
+from .._data.coordinates import Coordinates
+from .._data.rows import LocalRows
+from .._glm.fit import Fit
+from .._glm.losses import LogisticLoss, Loss
+from .._glm.newton import Control, minimize
+from .._glm.objective import Objective
+from .._glm.penalties import Ridge, weak_prior
+from .._linalg.factor import Factor
+from .._linalg.matrices import row_dots, sparing_product, stack, with_column
+from .._linalg.rank import null_components
+from .._typing import Array, Matrix
+from .deviance import Deviance, signed_rows
+from .subsample import Sampler, Subsample
+from .tracing import (
+    TOLERANCE,
+    Curves,
+    Nodes,
+    TermNodes,
+    refine,
+    solve_nodes,
+    term_batches,
+)
+
+# Rows that are this near to a loss of zero in all are as good as separated.
+_FAR_LOSS = TOLERANCE / 8
+# An infimum is approached slowly, so that a small decrement says less.
+_STRICTNESS = 20.0
+
+
+def diverging_terms(coordinates: Coordinates, directions: Matrix) -> Array:
+    """Mark the raw terms that change along some of the recession directions."""
+    if sparse.issparse(directions):
+        return abs(directions).sum(axis=1) > 0
+    if not directions.size:
+        return np.zeros(len(directions), dtype=bool)
+    terms = coordinates.raw(np.eye(len(directions)))
+    return np.count_nonzero(null_components(terms, directions), axis=1) > 0
+
+
+def bound_terms(
+    basis: Basis,
+    fit: Fit,
+    overlap: Subsample | None,
+    terms: Array,
+    shifts: Array,
+    goal: float,
+) -> tuple[TermNodes, Array]:
+    """Profile each row of ``terms @ theta + shifts`` on the side where it is bounded.
+
+    Also returns the way that each runs off, or 0 if it can go both ways. A bound that
+    cannot be found is left out, so an interval is never too narrow.
+    """
+    origin = basis.data.held if fit.solution is None else fit.solution.theta
+    separated, factor = _separated_rows(basis, fit)
+    rows, weights = signed_rows(fit.objective.loss, separated)
+    rays = Block(sparing_product(rows, fit.directions), weight=weights)
+    inward, far, inverse = _run_off(
+        rays, rows @ origin, (fit.theta - origin)[fit.pivots]
+    )
+    deviance = _deviance(fit.objective.loss, overlap, rows, weights, origin, factor)
+    span, held = factor.to_white(fit.directions), factor.to_white(fit.theta - origin)
+    sides = np.where(terms @ (fit.directions @ inward) > 0, 1, -1)
+    normals, estimates = terms @ factor.whitener, terms @ origin + shifts
+    errors = np.linalg.norm(normals, axis=1)
+    # Each curve goes against its term's way.
+    normals *= (-sides / errors)[:, None]
+    zeros = sides * estimates / errors
+    # With no overlap, a loss under this proves that every row is still separated.
+    complete = overlap is None and basis.data.offset is None
+    proof = np.log(2) * min(weights.min(), 1) if complete else None
+    parts = []
+    for batch in term_batches(deviance, np.arange(len(terms))):
+        curves = Curves(normals[batch], np.full(len(batch), goal), zeros[batch])
+        along = curves.normals @ span @ inverse @ span.T
+        starts = _best_starts(
+            deviance, curves, (held, curves.normals), (span @ far, along)
+        )
+        nodes = _trace(deviance, curves, starts, held, proof)
+        parts.append(
+            TermNodes(batch[nodes.curves], nodes.roots, nodes.positions, nodes.slopes)
+        )
+    index, roots, positions, slopes = TermNodes.of(parts)
+    values = estimates[index] - (sides * errors)[index] * positions
+    found = TermNodes(index, -sides[index] * roots, values, errors[index] * slopes)
+    return found, sides * np.isin(np.arange(len(terms)), index)
+
+
+def _deviance(
+    loss: Loss,
+    overlap: Subsample | None,
+    rows: Matrix,
+    weights: Array,
+    origin: Array,
+    factor: Factor,
+) -> Deviance:
+    """Put the rows that overlap above the signed, separated ones."""
+    n_fitted = 0
+    if overlap is not None:
+        fitted, their_weights = signed_rows(loss, overlap)
+        rows, weights = stack([fitted, rows]), np.append(their_weights, weights)
+        n_fitted = len(their_weights)
+    return Deviance(loss, rows, weights, origin, factor.whitener, n_fitted=n_fitted)
+
+
+def _trace(
+    deviance: Deviance, curves: Curves, starts: Array, held: Array, proof: float | None
+) -> Nodes:
+    """Begin where each term is zero or, failing that, where the prior holds it."""
+    faint, everyone = 4 * _FAR_LOSS, np.arange(len(starts))
+    nodes = solve_nodes(deviance, curves, everyone, starts, _STRICTNESS, proof or faint)
+    if (lost := np.flatnonzero(~nodes.valid)).size:
+        starts = np.tile(held, (len(lost), 1))
+        more = solve_nodes(deviance, curves, lost, starts, _STRICTNESS, faint)
+        nodes = nodes.joined(more)
+    # A term that a complete separation can do without is free to go both ways.
+    nodes = nodes.take(nodes.valid & (np.isfinite(nodes.slopes) | (proof is None)))
+    if not len(nodes.curves):
+        return nodes
+    return refine(deviance, curves, nodes, True, _STRICTNESS, faint)
+
+
+def _separated_rows(basis: Basis, fit: Fit) -> tuple[Subsample, Factor]:
+    """Sample the separated rows, and factor the Hessian where a prior holds them."""
+    data, loss = basis.data, fit.objective.loss
+    rows = data.rows if fit.held is None else fit.held.rows
+    sums = partial(_curvatures, loss, fit.theta)
+    hessian = rows.reduce(lambda block: block.gram(sums(block)))
+    hessian += (weak_prior(data) if fit.held is None else fit.held.prior).matrix
+    if fit.solution is not None:
+        hessian += fit.hessian
+    factor = Factor(hessian, basis.kept)
+    sampler = Sampler.of(rows, factor.whitener)
+    pieces = rows.reduce(lambda b: [sampler.draw(b, b.scores(fit.theta), sums(b))])
+    return Subsample.of(pieces), factor
+
+
+def _curvatures(loss: Loss, theta: Array, block: Block) -> Array:
+    return loss.terms(block, block.scores(theta)).curvature
+
+
+def _run_off(rays: Block, offsets: Array, start: Array) -> tuple[Array, Array, Array]:
+    """Follow signed, separated rows along their recession directions.
+
+    Returns a direction that separates them all, a point at which their loss is as good
+    as zero, and the inverse of their Hessian there.
+    """
+    width = len(start)
+    rows = LocalRows.of(Block(with_column(rays.raw, offsets), weight=rays.weight))
+    free = np.arange(1, width + 1)
+    objective = Objective(rows, LogisticLoss(), Ridge(np.zeros(width + 2)), free)
+    control = Control(np.sqrt(_FAR_LOSS), 100, needs_optimum=False)
+    theta = np.concatenate([[0], start, [1]])
+    far = minimize(objective, objective.evaluate(theta, True), control).point
+    inward = far.theta[free]
+    if (rays.raw @ inward).max() >= 0:
+        theta = np.append(far.theta[:-1], 0)
+        point = objective.evaluate(theta, True)
+        inward = minimize(objective, point, control, may_diverge=True).theta[free]
+    assert isinstance(far.curvature, Factor)
+    return inward, far.theta[free], far.curvature.inverse()[1:-1, 1:-1]
+
+
+def _best_starts(
+    deviance: Deviance, curves: Curves, *ways: tuple[Array, Array]
+) -> Array:
+    """Go from each point along each curve's tangent to its zero, and keep the best."""
+    starts = []
+    for point, tangents in ways:
+        distance = (curves.zeros - curves.normals @ point) / row_dots(
+            tangents, curves.normals
+        )
+        starts.append(point + distance[:, None] * tangents)
+    with np.errstate(all="ignore"):
+        values = [deviance.evaluate(np.empty(0), each, False)[0] for each in starts]
+    best = np.argmin(np.nan_to_num(values, nan=np.inf), axis=0)
+    return np.array(starts)[best, np.arange(len(best))]

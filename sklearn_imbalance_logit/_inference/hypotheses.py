@@ -1,0 +1,80 @@
+"""Linear combinations of the terms, and joint tests of them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import chdtrc, fdtrc
+
+from .._linalg.factor import Factor
+from .._linalg.rank import independent, null_components
+from .._typing import Array
+from .inference import Estimates, Inference
+
+
+@dataclass(frozen=True)
+class WaldTest:
+    """The test that several combinations of the slopes are all zero.
+
+    Attributes
+    ----------
+    statistic : float
+        Wald's chi-squared.
+    df : int
+        The number of independent combinations.
+    p_value : float
+        From the chi-squared law or, with groups, from Hotelling's.
+    """
+
+    __module__ = "sklearn_imbalance_logit"
+
+    statistic: float
+    df: int
+    p_value: float
+
+
+def contrast(
+    inference: Inference, weights: Array, level: float, kind: str
+) -> Estimates:
+    """Estimate each row of ``weights @ terms``."""
+    combinations = weights @ inference.terms
+    center = combinations @ inference.center(kind)
+    return inference.wald(
+        weights @ inference.shown(kind), center, combinations, level, kind
+    )
+
+
+def undetermined_terms(inference: Inference, weights: Array) -> Array:
+    """Return the terms whose weights the data cannot answer for, if there are any."""
+    status, used = inference.status, (weights != 0).any(axis=0)
+    culprits = used & (status == "offset")
+    if inference.drift(weights @ inference.terms).any():
+        culprits |= used & (status == "diverging")
+    # An aliased term counts as zero, if it is a reference that other weights balance.
+    aliased = np.flatnonzero(status == "aliased")
+    unbalanced = (null_components(weights[:, 1:], inference.null) != 0) & (
+        weights[:, aliased] != 0
+    )
+    culprits[aliased[unbalanced.any(axis=0)]] = True
+    return np.flatnonzero(culprits)
+
+
+def joint_test(inference: Inference, weights: Array, kind: str) -> WaldTest:
+    """Test that ``weights @ terms`` is zero, by the covariance that says so most."""
+    combinations = weights @ inference.terms
+    model = combinations @ inference.model @ combinations.T
+    kept = independent(model, np.arange(len(model)))
+    estimates, df = combinations @ inference.center(kind), len(kept)
+    statistic = min(
+        float(
+            estimates
+            @ Factor(combinations @ matrix @ combinations.T, kept).solve(estimates)
+        )
+        for matrix in inference.rivals(kind)
+    )
+    denominator = inference.degrees_of_freedom(kind)
+    if np.isinf(denominator):
+        return WaldTest(statistic, df, float(chdtrc(df, statistic)))
+    rest = denominator - df + 1
+    return WaldTest(
+        statistic, df, float(fdtrc(df, rest, statistic * rest / (df * denominator)))
+    )

@@ -1,0 +1,175 @@
+"""From a fit and its rows to an ``Inference``."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import sparse
+
+from .._data.basis import Basis
+from .._data.coordinates import Coordinates
+from .._glm.fit import Fit
+from .._typing import Array
+from .counts import indicator_counts
+from .divergence import bound_terms, diverging_terms
+from .inference import Inference
+from .profiles import Profiles
+from .profiling import profile_terms
+from .sandwich import Sandwich, Sandwiches, count_variance, sandwiches
+from .scores import ScoreSums
+from .tracing import TermNodes
+
+# Profiles are traced as far as this confidence level, and bounded beyond it.
+_HIGHEST_LEVEL = 0.999
+# No profile is traced further than this, however much the sandwich widens it.
+_HIGHEST_ROOT = 40.0
+
+
+@dataclass(frozen=True)
+class Request:
+    """What to make intervals of. All is for the rare class, until ``sign`` turns it.
+
+    Attributes
+    ----------
+    fit, sums : the likelihood's fit and, unless every row is separated, its scores.
+    limit : the same for β*, if that exists and is another fit.
+    reported : the parameters of the model, in the basis's coordinates.
+    shift : what is added to the likelihood's intercept.
+    """
+
+    basis: Basis
+    fit: Fit
+    sums: ScoreSums | None
+    limit: tuple[Fit, ScoreSums] | None
+    reported: Array
+    shift: float
+    known_rate: bool
+    sign: int
+
+
+def with_profiles(request: Request, inference: Inference) -> Inference:
+    """Finish what ``with_covariances`` began."""
+    inference = replace(inference, profiles=_profiles(request, inference))
+    return _recentered(inference, request)
+
+
+def with_covariances(request: Request) -> Inference:
+    """Return an inference that lacks only its profiles."""
+    basis, fit, sums, sign = request.basis, request.fit, request.sums, request.sign
+    coordinates, size = basis.data.rows.coordinates, len(fit.theta)
+    shift = request.shift * np.eye(1, size)[0]
+    model, count, design_effect = np.zeros((size, size)), 0.0, 1.0
+    built = Sandwiches(Sandwich(model, model), Sandwich(model, model), np.inf)
+    if sums is not None:
+        model, built = fit.factor.inverse(), sandwiches(fit, sums, request.known_rate)
+        count = count_variance(fit) * request.known_rate
+        if sums.by_group or not fit.data.frequency:
+            # Rao and Scott's mean design effect.
+            ratios = fit.factor.to_white(
+                fit.factor.to_white(built.population.corrected).T
+            )
+            of_slopes = ratios.diagonal()[len(ratios) > 1 :]
+            design_effect = max(float(of_slopes.mean()), 1.0)
+    limit, conditional = fit.theta, built.conditional
+    if request.limit is not None:
+        limit = request.limit[0].theta
+        conditional = sandwiches(*request.limit, request.known_rate).conditional
+    directions = _measured(coordinates, fit.directions, fit.pivots)
+    return Inference(
+        reported=sign * coordinates.raw(request.reported) + 0.0,
+        status=_status(basis, fit),
+        coordinates=coordinates,
+        theta=sign * (fit.theta + shift),
+        limit=sign * (limit + shift),
+        model=model,
+        population=built.population,
+        conditional=conditional,
+        count_variance=count,
+        df=built.df,
+        profiles=Profiles.of(*TermNodes.of([]), np.zeros(size, dtype=int)),
+        design_effect=design_effect,
+        directions=directions,
+        pivots=fit.pivots,
+        null=coordinates.unmixed(basis.null)[1:],
+        counts=indicator_counts(basis.data.unmixed),
+    )
+
+
+def _measured(coordinates: Coordinates, directions: Array, pivots: Array) -> Array:
+    """Combine directions so that each moves its own pivot term by 1, and no other's."""
+    moves = coordinates.raw(directions)[pivots]
+    if (moves != np.eye(len(pivots))).any():
+        directions = np.linalg.solve(moves.T, directions.T).T
+    return directions
+
+
+def _status(basis: Basis, fit: Fit) -> Array:
+    data = basis.data
+    status = np.full(len(fit.theta), "ok", dtype="U9")
+    status[basis.aliased] = "aliased"
+    status[diverging_terms(data.rows.coordinates, fit.directions)] = "diverging"
+    status[data.held != 0] = "offset"
+    return status
+
+
+def _profiles(request: Request, inference: Inference) -> Profiles:
+    fit, sums, sign, terms = request.fit, request.sums, request.sign, inference.terms
+    shifts = request.shift * np.eye(1, len(terms))[0]
+    sides, found = np.zeros(len(terms), dtype=int), []
+    subsample = None if sums is None else sums.subsample
+    regular = np.flatnonzero(inference.status == "ok")
+    if subsample is not None and len(regular):
+        rows = terms[regular]
+        widening = inference.std_errors(rows, "population") / inference.std_errors(
+            rows, "model"
+        )
+        quantile = inference.quantile(_HIGHEST_LEVEL, "population")
+        goals = np.minimum(quantile * np.maximum(widening, 1), _HIGHEST_ROOT)
+        nodes = profile_terms(
+            fit, subsample, rows, rows @ fit.theta + shifts[regular], goals
+        )
+        found.append(nodes._replace(terms=regular[nodes.terms]))
+    diverging = np.flatnonzero(inference.status == "diverging")
+    # With as many terms as rows, the others can make up for any one of them.
+    if len(diverging) and len(request.basis.kept) < request.basis.data.counts.sum():
+        goal = np.sqrt(-2 * np.log1p(-_HIGHEST_LEVEL) * inference.design_effect)
+        nodes, sides[diverging] = bound_terms(
+            request.basis, fit, subsample, terms[diverging], shifts[diverging], goal
+        )
+        found.append(nodes._replace(terms=diverging[nodes.terms]))
+    index, roots, values, slopes = TermNodes.of(found)
+    return Profiles.of(index, sign * roots, sign * values, slopes, sign * sides)
+
+
+def _recentered(inference: Inference, request: Request) -> Inference:
+    """Move the origin to the columns' means, since a shift is a training value."""
+    old, data = inference.coordinates, request.basis.data
+    if old.shift is None:
+        return inference
+    total = data.unmixed.rows.reduce(lambda block: block.moments(block.weights))
+    move = np.where(old.shift == 0, 0, total[1:] / total[0])
+    unused = (inference.status == "aliased")[1:] & (move == 0)
+    shift = np.where(unused, 0, old.shift + move)
+    mixing = old.mixing
+    if mixing is not None:
+        # A mixed column is a residual, and keeps its own origin.
+        moved = np.eye(len(total))
+        moved[0, 1:] = move
+        move = move * (np.diff(mixing.tocsc().indptr) == 1)[1:]
+        mixing = moved @ mixing
+        mixing[:, 1:] -= mixing[:, :1] * move
+        mixing = sparse.csr_array(mixing)
+    vector = Coordinates(-move).raw
+
+    def matrix(covariance: Array) -> Array:
+        return vector(vector(covariance).T)
+
+    return replace(
+        inference,
+        coordinates=Coordinates(shift, mixing),
+        theta=vector(inference.theta),
+        limit=vector(inference.limit),
+        model=matrix(inference.model),
+        population=Sandwich(*map(matrix, inference.population)),
+        conditional=Sandwich(*map(matrix, inference.conditional)),
+        directions=vector(inference.directions),
+    )

@@ -1,0 +1,85 @@
+"""Tabulated profile likelihoods, and the intervals and tests read from them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._typing import Array
+
+_BISECTIONS = 60
+_LARGEST_ROOT = 1e6
+
+
+@dataclass(frozen=True)
+class Profiles:
+    """A row of nodes for each term, padded with NaN.
+
+    Attributes
+    ----------
+    roots : the signed square root of the deviance, in rising order.
+    values, slopes : the term's value there, and its derivative in the root.
+    sides : +1 or -1 if the term runs off that way, so that all its roots have the
+        other sign. Otherwise 0. A term without nodes has no bound.
+    """
+
+    roots: Array
+    values: Array
+    slopes: Array
+    sides: Array
+
+    @classmethod
+    def of(
+        cls, terms: Array, roots: Array, values: Array, slopes: Array, sides: Array
+    ) -> "Profiles":
+        """Lay out a list of nodes, each of which names its term."""
+        order = np.lexsort((roots, terms))
+        terms = terms[order]
+        places = np.arange(len(terms)) - np.searchsorted(terms, terms)
+        table = np.full((3, len(sides), places.max(initial=1) + 1), np.nan)
+        table[:, terms, places] = roots[order], values[order], slopes[order]
+        return cls(table[0], table[1], table[2], sides)
+
+    def value_at(self, root: Array) -> Array:
+        """Return each term's value at its own signed root.
+
+        Between nodes that is a cubic. Beyond them it follows the tangent to the
+        deviance, or on a diverging side to its logarithm. Both are convex, so an
+        interval can only be too wide there.
+        """
+        terms, count = np.arange(len(root)), np.isfinite(self.roots).sum(axis=1)
+        above = (self.roots <= root[:, None]).sum(axis=1)
+        left, right = np.maximum(above - 1, 0), np.minimum(above, count - 1)
+        (r0, r1), (b0, b1), (m0, m1) = (
+            table[terms, [left, right]]
+            for table in (self.roots, self.values, self.slopes)
+        )
+        with np.errstate(all="ignore"):
+            share, rise = (root - r0) / (r1 - r0), b1 - b0
+            # Fritsch and Carlson's limit on the slopes keeps the cubic rising.
+            first, last = np.minimum(np.array([m0, m1]) * (r1 - r0), 3 * rise) - rise
+            inside = b0 + share * (
+                rise + (1 - share) * (first - share * (first + last))
+            )
+            ratio = root / r0
+            beyond = b0 + m0 * r0 * np.where(
+                ratio > 1, (ratio**2 - 1) / 2, np.log(ratio)
+            )
+        value = np.where(left == right, beyond, inside)
+        return np.where(
+            np.isfinite(value) & (root * self.sides <= 0),
+            value,
+            np.copysign(np.inf, root),
+        )
+
+    def root_at_zero(self) -> Array:
+        """Return the least size of root at which each term's interval holds zero."""
+        low, high = (
+            np.zeros(len(self.sides)),
+            np.full(len(self.sides), np.arcsinh(_LARGEST_ROOT)),
+        )
+        for _ in range(_BISECTIONS):
+            middle = (low + high) / 2
+            root = np.sinh(middle)
+            holds = (self.value_at(-root) <= 0) & (self.value_at(root) >= 0)
+            low, high = np.where(holds, low, middle), np.where(holds, middle, high)
+        return np.sinh(low)

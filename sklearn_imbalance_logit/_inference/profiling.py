@@ -1,0 +1,122 @@
+"""Tabulate the profile likelihood of every term that has a finite estimate."""
+
+import numpy as np
+
+from .._glm.fit import Fit
+from .._linalg.factor import Factor
+from .._linalg.matrices import row_dots
+from .._typing import Array
+from .deviance import Deviance, FirthDeviance, signed_rows
+from .subsample import Subsample
+from .tracing import (
+    TOLERANCE,
+    Curves,
+    Nodes,
+    TermNodes,
+    refine,
+    solve_nodes,
+    term_batches,
+)
+
+# With fewer rows times terms, tracing every curve costs less than choosing which.
+_FEW_VALUES = 2**16
+# A straight profile is stored as its two ends, this many standard errors out.
+_STRAIGHT = 1e7
+# A series in a row's change of score is no guide once that change passes this.
+_WILD_CHANGE = 2.0
+
+
+def profile_terms(
+    fit: Fit, subsample: Subsample, terms: Array, estimates: Array, goals: Array
+) -> TermNodes:
+    """Profile each row of ``terms @ theta`` out to its goal for the root.
+
+    ``estimates`` are the values to report at the optimum, so they may hold a shift.
+    """
+    deviance, whitener = _deviance(fit, subsample)
+    errors = np.linalg.norm(terms @ fit.factor.whitener, axis=1)
+    normals = terms @ whitener
+    normals /= np.linalg.norm(normals, axis=1, keepdims=True)
+    straight = np.zeros(len(terms), dtype=bool)
+    if deviance.n_rows * len(terms) > _FEW_VALUES:
+        straight = _wald_errors(deviance, normals, goals) < 2 * TOLERANCE
+    lines = np.tile(np.flatnonzero(straight), 2)
+    ends = np.repeat([-_STRAIGHT, _STRAIGHT], len(lines) // 2)
+    parts = [TermNodes(lines, ends, ends, np.ones(len(ends)))]
+    for batch in term_batches(deviance, np.flatnonzero(~straight)):
+        index, signs = np.tile(batch, 2), np.repeat([-1.0, 1.0], len(batch))
+        zeros = -signs * (estimates / errors)[index]
+        nodes = _trace(
+            deviance, Curves(signs[:, None] * normals[index], goals[index], zeros)
+        )
+        # Both of a term's curves begin at its estimate.
+        nodes = nodes.take((nodes.positions > 0) | (signs[nodes.curves] > 0))
+        sign = signs[nodes.curves]
+        parts.append(
+            TermNodes(
+                index[nodes.curves],
+                sign * nodes.roots,
+                sign * nodes.positions,
+                nodes.slopes,
+            )
+        )
+    index, roots, positions, slopes = TermNodes.of(parts)
+    values = estimates[index] + errors[index] * positions
+    return TermNodes(index, roots, values, errors[index] * slopes)
+
+
+def _deviance(fit: Fit, subsample: Subsample) -> tuple[Deviance, Array]:
+    """Return the subsample's deviance, and what whitens its own Hessian."""
+    assert fit.solution is not None
+    loss, penalty, theta = fit.objective.loss, fit.objective.penalty, fit.solution.theta
+    whitener = fit.factor.whitener
+    if not subsample.is_whole:
+        block = subsample.block.reweighted(subsample.weights)
+        hessian = block.gram(loss.terms(block, block.scores(theta)).curvature)
+        whitener = Factor(hessian + penalty.information, fit.objective.free).whitener
+    rows, weights = signed_rows(loss, subsample)
+    if penalty.needs_hessian:
+        return FirthDeviance(rows, weights, theta, whitener), whitener
+    return Deviance(loss, rows, weights, theta, whitener, penalty.information), whitener
+
+
+def _wald_errors(deviance: Deviance, normals: Array, goals: Array) -> Array:
+    """Estimate by what share Wald's ends are wrong, from the next two derivatives."""
+    ends = deviance.unwhitened(normals * goals[:, None])
+    errors, skews = np.zeros((2, len(goals)))
+    for tile in deviance.tiles:
+        _, slope, curvature = deviance.loss.cumulant(tile.scores.copy())
+        third = deviance.loss.third_derivative(slope, curvature)
+        for part in deviance.batches(len(goals)):
+            changes = tile.changes(ends[part])
+            squares = np.square(changes)
+            wild = np.flatnonzero(squares.max(axis=0) > _WILD_CHANGE**2)
+            sizes = np.abs(changes[:, wild])
+            losses = np.exp(np.minimum(sizes - np.abs(tile.scores[wild]), _WILD_CHANGE))
+            errors[part] += (losses * (sizes > _WILD_CHANGE)) @ tile.weights[wild]
+            skews[part] += (
+                np.multiply(changes, squares, out=changes) @ (third * tile.weights) / 6
+            )
+            errors[part] += (
+                np.square(squares, out=squares) @ (curvature * tile.weights) / 8
+            )
+    return (errors + np.abs(skews)) / goals**2
+
+
+def _trace(deviance: Deviance, curves: Curves) -> Nodes:
+    """Begin with the optimum, a node near each goal, and one where the term is zero."""
+    count = len(curves.goals)
+    everyone, zeros = np.arange(count), np.zeros(count)
+    images = curves.normals @ deviance.inverse_hessian()
+    variances = row_dots(images, curves.normals)
+    tangents = images / variances[:, None]
+    centers = Nodes(
+        everyone, zeros, zeros, np.sqrt(variances), zeros == 0, 0 * tangents, tangents
+    )
+    far = 1.15 * curves.goals
+    reaches = (curves.zeros > far / 8) & (curves.zeros < 3 * far)
+    plain = ~(reaches & (np.abs(curves.zeros - 1.1 * far) < far / 4))
+    which = np.append(everyone[plain], everyone[reaches])
+    positions = np.append(far[plain], curves.zeros[reaches])
+    nodes = solve_nodes(deviance, curves, which, positions[:, None] * tangents[which])
+    return refine(deviance, curves, centers.joined(nodes), diverging=False)

@@ -1,0 +1,46 @@
+"""An ``Inference`` as plain arrays, as ``doc/saved_format.rst`` describes."""
+
+from dataclasses import fields
+from typing import Any
+
+import numpy as np
+
+from .._data.coordinates import Coordinates
+from .._typing import Array
+from .inference import Inference
+from .profiles import Profiles
+from .sandwich import Sandwich
+
+_SANDWICHES = ("population", "conditional")
+
+
+def export_inference(inference: Inference) -> dict[str, Any]:
+    """Return the fields, with each symmetric matrix as its upper triangle."""
+    saved = {each.name: getattr(inference, each.name) for each in fields(inference)}
+    upper = np.triu_indices(len(inference.theta))
+    saved["model"] = inference.model[upper]
+    for name in _SANDWICHES:
+        saved[name] = {key: m[upper] for key, m in saved[name]._asdict().items()}
+    return saved | {
+        name: dict(vars(saved[name])) for name in ("coordinates", "profiles")
+    }
+
+
+def restore_inference(saved: dict[str, Any]) -> Inference:
+    """Undo ``export_inference``."""
+    size = len(saved["theta"])
+    upper = np.triu_indices(size)
+
+    def matrix(triangle: Array) -> Array:
+        whole = np.empty((size, size))
+        whole[upper] = whole[upper[::-1]] = triangle
+        return whole
+
+    built: dict[str, Any] = {
+        "model": matrix(saved["model"]),
+        "coordinates": Coordinates(**saved["coordinates"]),
+        "profiles": Profiles(**saved["profiles"]),
+    }
+    for name in _SANDWICHES:
+        built[name] = Sandwich(**{key: matrix(m) for key, m in saved[name].items()})
+    return Inference(**(saved | built))

@@ -1,0 +1,68 @@
+"""The lines above a table, which say what it shows."""
+
+from typing import Any
+
+import numpy as np
+
+
+def describe_odds(model: Any, sign: int) -> dict[str, str]:
+    """Name the class whose odds are shown: ``classes_[1]`` for a sign of +1."""
+    other, shown = model.classes_.tolist()[::sign]
+    return {"Odds of": f"{shown!r} against {other!r}"}
+
+
+def describe_risk(model: Any, sign: int, effect: str) -> dict[str, str]:
+    """Name an effect, and the class whose probability it is on."""
+    return {"Effect": effect, "Risk of": repr(model.classes_.tolist()[::sign][1])}
+
+
+def describe_fit(model: Any, level: float, kind: str, method: str) -> dict[str, str]:
+    """Say what was fitted, to which rows, why, and how the intervals were made."""
+    facts, settings, inference = model.diagnostics_, model._settings_, model._inference_
+    labels = model.classes_.tolist()
+    rare = labels[labels.index(model.rare_class_)]
+    header = {
+        "Rows": (
+            f"{facts['n_events']:,} of the rare class {rare!r}, "
+            f"{facts['n_majority']:,} of the majority"
+        ),
+        "Regime": model.regime_ + _describe_penalty(model),
+        "Because": facts["reason"],
+        "Intervals": f"{100 * level:.10g}%, {kind}",
+        "Method": f"{method}, from the {_describe_likelihood(model)}",
+    }
+    if inference.shown(kind) is not inference.reported:
+        header["Regime"] = "limit, as limit_coef_ holds it"
+        header["Because"] = "the conditional interval is for the limit"
+        header["Method"] = "Wald, by Goldman and Zhang's theorem"
+    if np.isfinite(inference.df):
+        ignored = ", which kind='model' ignores" * (kind == "model")
+        header["Groups"] = f"{inference.df + 1:,.0f}{ignored}"
+    if facts["weights"]:
+        header["Weights"] = (
+            f"{facts['weights']} weights, totalling {facts['event_weight']:,.6g} on "
+            f"the rare class and {facts['majority_weight']:,.6g} on the majority"
+        )
+    if settings["prevalence"] is not None:
+        header["Intercept"] = f"set for a prevalence of {settings['prevalence']:.4g}"
+    return {name: text for name, text in header.items() if text}
+
+
+def _describe_penalty(model: Any) -> str:
+    settings = model._settings_
+    if settings["firth"]:
+        return ", with Firth's penalty"
+    if np.isinf(model.C_):
+        return ", with the weak prior" if model.diagnostics_["weak_prior"] else ""
+    if settings["C"] == model.C_:
+        return f", with C={model.C_:g}"
+    return f", with a ridge that leave-one-out chose (C_={model.C_:.3g})"
+
+
+def _describe_likelihood(model: Any) -> str:
+    settings = model._settings_
+    if settings["firth"] or settings["C"] != np.inf:
+        return "penalised likelihood"
+    if np.isinf(model.C_):
+        return "likelihood"
+    return "unpenalised likelihood, so a shrunk estimate may lie outside its interval"

@@ -1,0 +1,107 @@
+"""The fit under the caller's ``C``, which leaves no term diverging."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from .._data.basis import Basis, resolved_columns, well_conditioned
+from .._data.blocks import Block
+from .._data.dataset import Dataset
+from .._glm.cone import axes
+from .._glm.fit import Fit, finite_fit
+from .._glm.losses import LimitLoss, LogisticLoss
+from .._glm.newton import Control
+from .._glm.objective import Objective
+from .._glm.penalties import Ridge, ridge
+from .._glm.reduction import prefers_products
+from .._glm.start import solve
+from .._glm.tuning import tune
+from .._linalg.factor import Factor
+from .._linalg.precision import HALF_PRECISION
+from .._linalg.rank import without
+from .._typing import Array
+from .limit import LARGEST_VARIANCE_RATIO, judge_limit
+from .problem import Outcome, Problem
+
+# Past this many columns, no matrix is formed that the caller did not ask for.
+MODERATE_WIDTH = 300
+
+
+def penalized_outcome(problem: Problem) -> Outcome:
+    """Fit a ridge. At ``regime="auto"``, a number for ``C`` may get the limit."""
+    data, regime = problem.data, problem.regime
+    moderate = data.rows.n_columns <= MODERATE_WIDTH
+    start, fit, shift = problem.start_in(data), None, 0.0
+    if isinstance(problem.C, str):
+        tuned = tune(data, problem.control, start=start, factor=problem.intervals)
+        fit, objective = (
+            finite_fit(data, tuned.objective, tuned.solution),
+            tuned.objective,
+        )
+        C, shift = 1 / tuned.precision, tuned.shift
+        regime = "finite" if regime == "auto" else regime
+    else:
+        C, products = (
+            problem.C,
+            not (moderate or problem.intervals) and prefers_products(data),
+        )
+        objective = Objective(
+            data.rows, LogisticLoss(), ridge(data, 1 / C), data.candidates, products
+        )
+        if regime != "limit":
+            fit = _ridge_fit(data, objective, problem.control, start)
+    limit = None
+    if regime == "limit" or (
+        regime == "auto" and moderate and fit and _has_small_odds(fit)
+    ):
+        start = start if fit is None else fit.data.rows.coordinates.unmixed(fit.theta)
+        objective = replace(objective, loss=LimitLoss(data.event_sum))
+        limit = judge_limit(
+            _ridge_fit(data, objective, problem.control, start), problem.intervals
+        )
+        if regime == "limit" or limit.is_close:
+            fit, shift = limit.fit, 0.0
+    assert fit is not None
+    constant = without(data.candidates, objective.free)
+    null = (
+        axes(len(fit.theta), constant).toarray()
+        if problem.intervals
+        else np.empty((len(fit.theta), 0))
+    )
+    basis = Basis(fit.data, objective.free, constant, null, constant[:0])
+    rank = len(resolved_columns(data, data.candidates)[0]) - 1 if moderate else None
+    return Outcome(fit, fit, basis, C, shift, limit, rank=rank)
+
+
+def _ridge_fit(
+    data: Dataset, objective: Objective, control: Control, start: Array | None
+) -> Fit:
+    """Solve, and again in mixed coordinates if the ridge is lost in rounding."""
+    solution = solve(data, objective, control, start)
+    factor, penalty = solution.point.curvature, objective.penalty
+    assert isinstance(penalty, Ridge)
+    if isinstance(factor, Factor) and factor.pivot < HALF_PRECISION:
+        data = well_conditioned(data, objective.free)
+        penalty = Ridge(penalty.precision, data.rows.coordinates.mixing)
+        objective = Objective(
+            data.rows, objective.loss.for_data(data), penalty, objective.free
+        )
+        solution = solve(data, objective, control)
+    return finite_fit(data, objective, solution)
+
+
+def _has_small_odds(fit: Fit) -> bool:
+    """Say whether the limit has a chance of being close to this ordinary fit.
+
+    Its variance ratios are averages of the majority's odds, under the tilt.
+    """
+    first, second = fit.data.rows.reduce(partial(_odds_sums, fit.theta))
+    return bool(second <= LARGEST_VARIANCE_RATIO * first)
+
+
+def _odds_sums(theta: Array, block: Block) -> tuple:
+    odds = np.exp(block.scores(theta))
+    odds[block.events] = odds[block.absent] = 0
+    weighted = block.weigh(odds.copy())
+    return weighted.sum(), weighted @ odds

@@ -1,0 +1,68 @@
+"""What a fit is asked, and what it answers."""
+
+from dataclasses import dataclass
+from enum import Enum, auto
+
+import numpy as np
+
+from .._data.basis import Basis
+from .._data.dataset import Dataset
+from .._glm.fit import Fit
+from .._glm.newton import Control
+from .._typing import Array
+from .limit import Limit
+
+
+class Shrinkage(Enum):
+    """Why a tuned ridge took the place of an unpenalised fit."""
+
+    SEPARATED = auto()
+    OVERFITTED = auto()
+    TOO_WIDE = auto()
+
+
+@dataclass(frozen=True)
+class Problem:
+    """The data and settings of a fit. ``start`` is on the raw columns."""
+
+    data: Dataset
+    regime: str
+    C: float | str
+    firth: bool
+    intervals: bool
+    control: Control
+    start: Array | None = None
+
+    def start_in(self, data: Dataset) -> Array | None:
+        return (
+            None if self.start is None else data.rows.coordinates.from_raw(self.start)
+        )
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """The chosen model, and how it was chosen.
+
+    Attributes
+    ----------
+    model : the fit that predicts, once ``shift`` is added to its intercept.
+    likelihood : the fit from which intervals come. It differs after ``shrinkage``.
+    basis : the coordinates of that fit.
+    C : the value used, which for a tuned ridge is in the prior's units.
+    limit : None if it was not sought, or if the events' mean is outside the hull.
+    loss_ratio : the leave-one-out loss of the ordinary fit over a tuned ridge's.
+    one_sided : as in ``Separation``, if one was sought.
+    rank : None if the columns are too many to find it for its own sake.
+    """
+
+    model: Fit
+    likelihood: Fit
+    basis: Basis
+    C: float = np.inf
+    shift: float = 0.0
+    limit: Limit | None = None
+    sought_limit: bool = False
+    shrinkage: Shrinkage | None = None
+    loss_ratio: float = np.nan
+    one_sided: Array | None = None
+    rank: int | None = None

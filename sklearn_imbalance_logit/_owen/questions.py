@@ -1,0 +1,249 @@
+"""The Owen model's tests, contrasts and effects."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from .._data.blocks import Block
+from .._inference.counts import is_indicator
+from .._inference.effects import (
+    comparison,
+    delta_method,
+    marginal_effects,
+    rests_on_diverging,
+)
+from .._inference.hypotheses import WaldTest, contrast, joint_test, undetermined_terms
+from .._inference.inference import Inference
+from .._inference.summary import Summary, table_columns
+from .._typing import Array
+from .._validation.features import check_queries, name_features, row_batches
+from .._validation.parameters import check_choice
+from .._validation.terms import INTERCEPT, list_names, read_contrasts, read_hypothesis
+from .._validation.weights import check_weights
+from .header import describe_fit, describe_odds, describe_risk
+from .tables import TableMethods
+
+
+class QuestionMethods(TableMethods):
+    """The methods that ask about several terms at once."""
+
+    def wald_test(
+        self, terms: Any, *, kind: str = "population", feature_names: Any = None
+    ) -> WaldTest:
+        """Test that several slopes, or combinations of them, are all zero.
+
+        Parameters
+        ----------
+        terms : list of str or int, or array-like of shape (n_contrasts, n_features)
+            Columns by name or position, such as the levels of a factor, of which any
+            that is aliased is passed over. Or a row of weights for each combination.
+        kind : {"population", "conditional", "model"}, default="population"
+            As in :meth:`conf_int`.
+        feature_names : array-like of str, default=None
+            Names for the columns, as in :meth:`summary`.
+
+        Returns
+        -------
+        WaldTest
+            It has ``statistic``, ``df`` and ``p_value``.
+        """
+        inference, names = self._prepared(kind), name_features(self, feature_names)
+        weights, listed = read_hypothesis(terms, names)
+        estimated = weights @ (inference.status != "aliased") > 0
+        if listed and estimated.any():
+            weights = weights[estimated]
+        _require_determined(inference, undetermined_terms(inference, weights), names)
+        return joint_test(inference, weights, kind)
+
+    def contrast(
+        self,
+        weights: Any,
+        confidence_level: float = 0.95,
+        kind: str = "population",
+        event: Any = None,
+        *,
+        feature_names: Any = None,
+    ) -> Summary:
+        """Estimate weighted sums of the slopes, such as one level against another.
+
+        Parameters
+        ----------
+        weights : dict, or array-like of shape (n_contrasts, n_features)
+            A weight for each of some names or positions, or a row for each sum.
+        confidence_level : float, default=0.95
+            Between 0 and 1.
+        kind : {"population", "conditional", "model"}, default="population"
+            As in :meth:`conf_int`.
+        event : label, default=None
+            The class whose odds are shown. By default ``classes_[1]``.
+        feature_names : array-like of str, default=None
+            Names for the columns, as in :meth:`summary`.
+
+        Returns
+        -------
+        Summary
+            A row for each sum, with Wald's interval and its odds ratio.
+        """
+        inference, sign = self._prepared(kind, confidence_level), self._orient(event)
+        names = name_features(self, feature_names)
+        matrix = read_contrasts(weights, names)
+        _require_determined(inference, undetermined_terms(inference, matrix), names)
+        table = contrast(inference, matrix, confidence_level, kind).times(sign)
+        return Summary(
+            describe_odds(self, sign)
+            | describe_fit(self, confidence_level, kind, "Wald"),
+            [_spell(row, [INTERCEPT, *names]) for row in matrix],
+            table_columns(table, np.full(len(matrix), "ok"), odds_ratios=True),
+        )
+
+    def marginal_effects(
+        self,
+        X: Any,
+        confidence_level: float = 0.95,
+        kind: str = "population",
+        event: Any = None,
+        *,
+        sample_weight: Any = None,
+        feature_names: Any = None,
+    ) -> Summary:
+        """Return each column's effect on the probability, averaged over some rows.
+
+        A column that was 0/1 in ``fit`` gets its change from 0 to 1, and any other its
+        derivative. Each moves alone: for a factor or a polynomial, use :meth:`compare`.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_rows, n_features)
+            The rows to average over.
+        confidence_level : float, default=0.95
+            Between 0 and 1.
+        kind : {"population", "conditional", "model"}, default="population"
+            As in :meth:`conf_int`.
+        event : label, default=None
+            The class whose probability is meant. By default ``classes_[1]``.
+        sample_weight : array-like of shape (n_rows,), default=None
+            The rows' weights in the average.
+        feature_names : array-like of str, default=None
+            Names for the columns, as in :meth:`summary`.
+
+        Returns
+        -------
+        Summary
+            A row for each column. One that diverging terms decide has no interval.
+        """
+        inference, sign = self._prepared(kind, confidence_level), self._orient(event)
+        names, blocks = (
+            name_features(self, feature_names),
+            self._blocks(X, sample_weight),
+        )
+        if inference.counts is None:
+            discrete = np.all([is_indicator(block.raw) for block in blocks], axis=0)
+        else:
+            discrete = np.isfinite(inference.counts[1])
+        effects = partial(marginal_effects, blocks, discrete)
+        table = delta_method(inference, effects, confidence_level, kind, sign)
+        status = inference.status[1:].copy()
+        if rests_on_diverging(inference, blocks):
+            status[status == "ok"] = "diverging"
+        for column in table[1:]:
+            column[(status != "ok") & (status != "penalized")] = np.nan
+        header = describe_risk(self, sign, "average marginal effect")
+        header |= describe_fit(self, confidence_level, kind, "delta method")
+        return Summary(header, names, table_columns(table, status, odds_ratios=False))
+
+    def compare(
+        self,
+        X1: Any,
+        X0: Any,
+        scale: str = "difference",
+        confidence_level: float = 0.95,
+        kind: str = "population",
+        event: Any = None,
+        *,
+        sample_weight: Any = None,
+        feature_names: Any = None,
+    ) -> Summary:
+        """Compare the mean probabilities of two sets of rows.
+
+        Parameters
+        ----------
+        X1, X0 : {array-like, sparse matrix} of shape (n_rows, n_features)
+            Often the same rows, with and without an exposure. Their lengths may differ.
+        scale : {"difference", "ratio"}, default="difference"
+            The risk difference or the risk ratio, of ``X1`` against ``X0``.
+        confidence_level : float, default=0.95
+            Between 0 and 1.
+        kind : {"population", "conditional", "model"}, default="population"
+            As in :meth:`conf_int`.
+        event : label, default=None
+            The class whose probability is meant. By default ``classes_[1]``.
+        sample_weight : array-like of shape (n_rows,), default=None
+            The rows' weights in both means.
+        feature_names : array-like of str, default=None
+            Names for the columns, for the sake of an error's message.
+
+        Returns
+        -------
+        Summary
+            One row. A ratio's ``std_error`` is that of its logarithm.
+        """
+        inference, sign = self._prepared(kind, confidence_level), self._orient(event)
+        check_choice("scale", scale, ("difference", "ratio"))
+        names = name_features(self, feature_names)
+        sets = [self._blocks(X, sample_weight) for X in (X1, X0)]
+        if any(rests_on_diverging(inference, blocks) for blocks in sets):
+            _require_determined(
+                inference, np.flatnonzero(inference.status == "diverging"), names
+            )
+        effects = partial(comparison, sets[0], sets[1], scale == "ratio")
+        table = delta_method(inference, effects, confidence_level, kind, sign)
+        if scale == "ratio":
+            with np.errstate(over="ignore"):
+                estimate, lower, upper = np.exp(
+                    [table.estimate, table.lower, table.upper]
+                )
+            table = table._replace(estimate=estimate, lower=lower, upper=upper)
+        header = describe_risk(self, sign, f"risk {scale}")
+        header |= describe_fit(self, confidence_level, kind, "delta method")
+        columns = table_columns(table, np.array(["ok"]), odds_ratios=False)
+        return Summary(header, [f"risk {scale}"], columns)
+
+    def _blocks(self, X: Any, sample_weight: Any) -> list[Block]:
+        X = check_queries(self, X)
+        weight = check_weights(sample_weight, X.shape[0])
+        return [
+            Block(X[batch], weight=None if weight is None else weight[batch])
+            for batch in row_batches(X.shape[0], 64 * X.shape[1], 4096)
+        ]
+
+
+def _require_determined(
+    inference: Inference, culprits: Array, names: list[str]
+) -> None:
+    if not len(culprits):
+        return
+    status = inference.status[culprits[-1]]
+    terms = [[INTERCEPT, *names][i] for i in culprits if inference.status[i] == status]
+    advice = {
+        "aliased": "which other columns make redundant. Name those, or all levels.",
+        "offset": "whose slope is fixed as an offset.",
+        "diverging": (
+            "for which no finite estimate exists. Compare log_likelihood_ with and "
+            "without them, merge rare levels, or refit with firth=True."
+        ),
+    }
+    raise ValueError(
+        f"The answer would rest on {list_names(terms)} ({status}), {advice[status]}"
+    )
+
+
+def _spell(weights: Array, names: list[str]) -> str:
+    """Write a row of weights as a sum, with its positive parts first."""
+    parts = [
+        ("- " if weights[i] < 0 else "+ ")
+        + (f"{abs(weights[i]):g} × " * (abs(float(weights[i])) != 1))
+        + names[i]
+        for i in sorted(np.flatnonzero(weights), key=lambda i: weights[i] < 0)
+    ]
+    return " ".join(parts).removeprefix("+ ")

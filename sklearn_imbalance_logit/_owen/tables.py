@@ -1,0 +1,183 @@
+"""The Owen model's covariances, intervals and table of coefficients."""
+
+from typing import Any
+
+import numpy as np
+from scipy.special import expit
+from sklearn.utils.validation import check_is_fitted
+
+from .._base.lazy import score_lazily
+from .._data.pieces import is_lazy
+from .._inference.inference import KINDS, METHODS, Inference
+from .._inference.summary import Summary, table_columns
+from .._typing import Array
+from .._validation.features import check_queries, name_features, row_batches
+from .._validation.labels import position_of
+from .._validation.limits import check_interval_width
+from .._validation.parameters import check_choice, check_flag, check_fraction
+from .._validation.terms import INTERCEPT
+from ..exceptions import SizeLimitError
+from .header import describe_fit, describe_odds
+from .penalized import MODERATE_WIDTH
+
+
+class TableMethods:
+    """The methods that read a fitted model's ``Inference`` term by term."""
+
+    n_features_in_: int
+    classes_: Array
+    rare_class_: Any
+    _inference_: Inference | None
+    _settings_: dict[str, Any]
+
+    def _prepared(self, kind: str, confidence_level: float = 0.5) -> Inference:
+        check_is_fitted(self)
+        check_fraction("confidence_level", confidence_level)
+        check_choice("kind", kind, KINDS)
+        if self._inference_ is not None:
+            return self._inference_
+        if self._settings_["ambiguous_weights"]:
+            raise ValueError(
+                "The weights were whole numbers, which could be counts of repeated "
+                "rows or sampling weights, and the intervals of the two differ. Refit "
+                "with weight_type='frequency' or weight_type='sampling'."
+            )
+        check_interval_width(self.n_features_in_)
+        setting = self._settings_["intervals"]
+        error = SizeLimitError if setting else ValueError
+        scope = f", which stops at {MODERATE_WIDTH} columns" if setting else ""
+        raise error(
+            f"No intervals were prepared, as the fit had intervals={setting!r}{scope}. "
+            "Refit with intervals=True."
+        )
+
+    def _orient(self, event: Any) -> int:
+        """Return +1 if a table is to speak of ``classes_[1]``, and otherwise -1."""
+        return 1 if event is None or position_of(event, self.classes_, "event") else -1
+
+    def covariance(self, kind: str = "population", *, intercept: bool = False) -> Array:
+        """Return the asymptotic covariance of the slopes.
+
+        Parameters
+        ----------
+        kind : {"population", "conditional", "model"}, default="population"
+            ``"population"`` is the sandwich, which counts the sampling of both classes.
+            ``"conditional"`` holds the events fixed, as Goldman and Zhang's theorem
+            does. ``"model"`` is the inverse of the Hessian.
+        intercept : bool, default=False
+            Whether to put the intercept first, in a row and a column of its own.
+
+        Returns
+        -------
+        ndarray of shape (n_features, n_features), or one more with ``intercept``
+            Zero for aliased terms and an offset, which are held fixed. NaN for a
+            diverging term.
+        """
+        inference = self._prepared(kind)
+        check_flag("intercept", intercept)
+        covariance = inference.covariance(kind)
+        return covariance if intercept else covariance[1:, 1:]
+
+    def conf_int(
+        self,
+        confidence_level: float = 0.95,
+        kind: str = "population",
+        *,
+        method: str = "profile",
+    ) -> Array:
+        """Return a confidence interval for each slope. Read more in :ref:`intervals`.
+
+        Parameters
+        ----------
+        confidence_level : float, default=0.95
+            Between 0 and 1.
+        kind : {"population", "conditional", "model"}, default="population"
+            ``"population"`` covers the population's slope, even if the model is wrong.
+            ``"model"`` trusts the model, as R's ``confint`` does. ``"conditional"``
+            covers the limit for these very events, and is always Wald's.
+        method : {"profile", "wald"}, default="profile"
+            From the profile likelihood, or symmetric. A diverging term has only the
+            first.
+
+        Returns
+        -------
+        ndarray of shape (n_features, 2)
+            Lower and upper ends, in the order of ``coef_[0]``. An aliased term and an
+            offset have NaN. A diverging term is infinite on the side to which it runs.
+        """
+        inference = self._prepared(kind, confidence_level)
+        check_choice("method", method, METHODS)
+        table = inference.coefficients(confidence_level, kind, method, False)
+        return np.column_stack([table.lower, table.upper])[1:]
+
+    def predict_proba_interval(self, X: Any, confidence_level: float = 0.95) -> Array:
+        """Return a confidence interval for each row's probability of ``classes_[1]``.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix, Dask collection} of shape (n_rows, n_features)
+            The rows to score. Dask input gives a lazy Dask array.
+        confidence_level : float, default=0.95
+            Between 0 and 1.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, 2)
+            Lower and upper ends. A row that a diverging term moves reaches 0 or 1.
+        """
+        inference = self._prepared("population", confidence_level)
+        if is_lazy(X):
+            method, template = "predict_proba_interval", np.empty((0, 2))
+            return score_lazily(self, method, X, template, confidence_level)
+        X = check_queries(self, X)
+        intervals = np.empty((X.shape[0], 2))
+        for batch in row_batches(X.shape[0], 64 * X.shape[1], 4096):
+            intervals[batch] = inference.score_intervals(X[batch], confidence_level)
+        return expit(intervals)
+
+    def summary(
+        self,
+        confidence_level: float = 0.95,
+        kind: str = "population",
+        event: Any = None,
+        *,
+        method: str = "profile",
+        feature_names: Any = None,
+    ) -> Summary:
+        """Return the table of coefficients, intervals, p-values and odds ratios.
+
+        Parameters
+        ----------
+        confidence_level : float, default=0.95
+            Between 0 and 1.
+        kind : {"population", "conditional", "model"}, default="population"
+            As in :meth:`conf_int`.
+        event : label, default=None
+            The class whose odds are shown. By default ``classes_[1]``, as in ``coef_``.
+        method : {"profile", "wald"}, default="profile"
+            As in :meth:`conf_int`. The p-values agree with the intervals.
+        feature_names : array-like of str, default=None
+            Names for the columns. In a pipeline, pass
+            ``pipeline[:-1].get_feature_names_out()``.
+
+        Returns
+        -------
+        Summary
+            It prints as text, renders in a notebook, and has ``to_pandas()``.
+        """
+        inference = self._prepared(kind, confidence_level)
+        check_choice("method", method, METHODS)
+        sign, names = self._orient(event), name_features(self, feature_names)
+        table = inference.coefficients(confidence_level, kind, method).times(sign)
+        counts = np.full((2, len(names) + 1), np.nan)
+        if inference.counts is not None:
+            counts[:, 1:] = inference.counts
+        columns = table_columns(table, inference.status.copy(), odds_ratios=True)
+        columns |= {"events": counts[0], "rows": counts[1]}
+        profiled = (
+            method == "profile" and kind != "conditional" and inference.has_profiles
+        )
+        header = describe_odds(self, sign) | describe_fit(
+            self, confidence_level, kind, "profile" if profiled else "Wald"
+        )
+        return Summary(header, [INTERCEPT, *names], columns)
