@@ -2,6 +2,7 @@
 
 import argparse
 import itertools
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -22,8 +23,9 @@ def minimax_errors(X: np.ndarray, y: np.ndarray) -> list[float]:
     model = SampleMinimaxClassifier().fit(X, y)
     sampled = X[np.random.default_rng(0).choice(len(X), _ROWS)]
     extreme = X[np.argsort(np.abs(data.standardized((X, y))[0]).max(axis=1))[-_ROWS:]]
+    exact = partial(reference.minimax, X, y, **reference.rule_of(model))
     return [
-        np.abs(model.decision_function(rows) - reference.minimax(X, y, rows)[0]).max()
+        np.abs(model.decision_function(rows) - exact(rows)[0]).max()
         for rows in (sampled, extreme, 100 * sampled)
     ]
 

@@ -74,7 +74,9 @@ def best_hard_risk() -> float:
 
 def hard(n: int, rng: Random) -> Risks:
     counts = rng.multinomial(n, np.tile(_CHANCES, 2) / 2)
-    model = SampleMinimaxClassifier(C=0.5, fit_intercept=False, n_jobs=1)
+    model = SampleMinimaxClassifier(
+        C=0.5, calibrate=False, fit_intercept=False, n_jobs=1
+    )
     model.fit(np.vstack([_ATOMS, -_ATOMS]), [1, 1, 1, 0, 0, 0], counts)
     ours, plug_in = _log_losses(model, _ATOMS)[:, 1] @ _CHANCES - best_hard_risk()
     return ours, plug_in, logistic_risk_bound(n, 2, _RADIUS, 1)

@@ -2,6 +2,7 @@
 
 import argparse
 import warnings
+from functools import partial
 
 from ..data import add_folder_option
 from ..report import print_machine
@@ -11,6 +12,8 @@ PARTS = {
     "owen": owen.fit_speed,
     "memory": owen.fit_memory,
     "scoring": minimax.scoring_speed,
+    "paper": partial(minimax.scoring_speed, calibrate=False),
+    "wide": minimax.wide_speed,
     "fit": minimax.fit_speed,
     "jobs": minimax.parallel_speed,
     "interfaces": interfaces.interface_speed,

@@ -46,9 +46,13 @@ spoiled, rows = X_test.copy(), np.arange(0, len(X_test), 20)
 spoiled[rows, np.random.default_rng(0).integers(X.shape[1], size=len(rows))] *= 100
 
 print(f"{'log loss':<24}{'clean':>8}{'spoiled':>9}")
-for model in (LogisticRegression(), SampleMinimaxClassifier()):
+for name, model in {
+    "LogisticRegression": LogisticRegression(),
+    "SMP": SampleMinimaxClassifier(),
+    "SMP, calibrate=False": SampleMinimaxClassifier(calibrate=False),
+}.items():
     pipeline = make_pipeline(StandardScaler(), model).fit(X_train, y_train)
     clean, dirty = (
         log_loss(y_test, pipeline.predict_proba(T)) for T in (X_test, spoiled)
     )
-    print(f"{type(model).__name__:<24}{clean:>8.3f}{dirty:>9.3f}")
+    print(f"{name:<24}{clean:>8.3f}{dirty:>9.3f}")

@@ -47,6 +47,8 @@ def build():
     far, names = X + np.array([1000, 0, 0]), np.where(y, "a", "b")
     words = sparse.csr_array((wide * (wide > 1))[[*range(11), 0]])
     weight, small = rng.lognormal(size=200) * (np.arange(200) % 7 > 0), slice(200)
+    unscaled = wide * np.geomspace(1e-2, 1e6, 250)
+    cubic = (2010.0 + np.arange(700)[:, None] % 40) ** [1, 2, 3]
     cases = {
         "owen": (Owen(prevalence=0.01), far, names),
         "owen_separated": (Owen(), *samples.separated(40)),
@@ -68,6 +70,17 @@ def build():
             weight,
         ),
         "minimax_no_intercept": (Minimax(fit_intercept=False), X[small], y[small]),
+        "minimax_auto": (Minimax(C="auto", offset=1), far, y),
+        "minimax_auto_sparse": (Minimax(C="auto"), unused, y),
+        "minimax_papers_rule": (Minimax(calibrate=False), X[small], y[small]),
+        "minimax_unscaled_wide": (Minimax(), unscaled, few),
+        "minimax_cubic": (Minimax(C=1e6), cubic, y),
+        "regressor_unscaled_wide": (
+            Regressor(noise_std=1),
+            unscaled[:, 1:],
+            wide[:, 0],
+        ),
+        "regressor_cubic": (Regressor(alpha=0), cubic, X[:, 0]),
         "regressor": (Regressor(), X[:, 1:], X[:, 0]),
         "regressor_wide": (Regressor(), wide[:, 1:40], wide[:, 0]),
         "regressor_row_span": (Regressor(), wide[:, 1:], wide[:, 0]),
