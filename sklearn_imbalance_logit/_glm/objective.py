@@ -8,9 +8,14 @@ import numpy as np
 
 from .._data.blocks import Block
 from .._data.rows import Rows
-from .._linalg.conjugate_gradients import ConjugateGradients, Curvature, Diagonal
+from .._linalg.conjugate_gradients import (
+    BlockDiagonal,
+    ConjugateGradients,
+    Curvature,
+    Diagonal,
+)
 from .._linalg.factor import MAX_MATRIX_WIDTH, Factor
-from .._linalg.matrices import squared
+from .._linalg.matrices import dense, squared
 from .._linalg.precision import HALF_PRECISION
 from .._typing import Array
 from .losses import Loss, Sums
@@ -123,6 +128,10 @@ class Objective:
             return rows.reduce(partial(_gram_product, vector)) + image
 
         preconditioner = Diagonal.of(hessian[0], hessian[1] + diagonal, self.free)
+        if len(some := preconditioner.stiffest(diagonal)) > 1:
+            gram = rows.reduce(partial(_partial_gram, some))
+            gram[1:, 1:] += np.diag(diagonal[some])
+            preconditioner = BlockDiagonal.around(preconditioner, some, gram)
         return ConjugateGradients(product, preconditioner)
 
 
@@ -180,6 +189,10 @@ def _unit_curvature(loss: Loss, theta: Array, block: Block) -> Array:
 
 def _gram_product(vector: Array, block: Block) -> Array:
     return block.moments(block.weigh(block.scores(vector)))
+
+
+def _partial_gram(coordinates: Array, block: Block) -> Array:
+    return Block(dense(block.X[:, coordinates - 1])).gram(block.weights)
 
 
 def _largest_change(loss: Loss, theta: Array, step: Array, block: Block) -> float:

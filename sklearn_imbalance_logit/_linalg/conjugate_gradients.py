@@ -9,6 +9,10 @@ from .._typing import Array
 from .factor import Factor, unit_scale
 
 _MAX_GRADIENT_STEPS = 500
+# However columns are correlated, a ridge with this share of each diagonal entry keeps
+# the steps to a few hundred. Columns with less, such as unscaled numbers among sparse
+# levels, are whitened together.
+_STIFF, _MOST_STIFF = 1e-4, 256
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,12 @@ class Diagonal:
         scale[free] = unit_scale(np.maximum(centered, 1e-12 * diagonal))[free]
         return cls(center, scale)
 
+    def stiffest(self, prior: Array) -> Array:
+        """Return the coordinates that owe the least to their ``prior`` precision."""
+        share = prior * self.scale**2
+        stiff = np.flatnonzero((share > 0) & (share < _STIFF))
+        return stiff[np.argsort(share[stiff])[:_MOST_STIFF]]
+
     def whiten(self, vectors: Array) -> Array:
         """Return ``vectors @ W``."""
         return (vectors - vectors[..., :1] * self.center) * self.scale
@@ -38,6 +48,32 @@ class Diagonal:
         result = vectors * self.scale
         result[..., 0] -= result @ self.center
         return result
+
+
+@dataclass(frozen=True)
+class BlockDiagonal(Diagonal):
+    """A ``Diagonal``, followed by an exact whitener of a few correlated columns."""
+
+    columns: Array
+    whitener: Array
+
+    @classmethod
+    def around(cls, base: Diagonal, columns: Array, hessian: Array) -> "BlockDiagonal":
+        """Build it from the Hessian of the intercept and those columns."""
+        scale = base.scale[columns]
+        centered = hessian[1:, 1:] - np.outer(base.center[columns], hessian[0, 1:])
+        factor = Factor(centered * scale * scale[:, None], np.arange(len(columns)))
+        return cls(base.center, base.scale, columns, factor.whitener)
+
+    def whiten(self, vectors: Array) -> Array:
+        result = super().whiten(vectors)
+        result[..., self.columns] = result[..., self.columns] @ self.whitener
+        return result
+
+    def unwhiten(self, vectors: Array) -> Array:
+        vectors = vectors.copy()
+        vectors[..., self.columns] = vectors[..., self.columns] @ self.whitener.T
+        return super().unwhiten(vectors)
 
 
 @dataclass(frozen=True)

@@ -198,3 +198,16 @@ def test_a_reduced_ridge_fit_is_the_same_fit(sample, matrix_free):
     assert isinstance(solution.point.curvature, Factor) != matrix_free
     theta = data.rows.coordinates.raw(solution.theta)
     assert_allclose(X @ theta[1:] + theta[0], newton(X, y, precision)[0], atol=1e-7)
+
+
+def test_collinear_numbers_among_identifiers_need_no_factor():
+    X, y = identifiers(2000, 250, 0.05)
+    rng = np.random.default_rng(0)
+    numbers = rng.normal(size=(2000, 40)) * np.geomspace(1e4, 1, 40)
+    X = sparse.hstack([X, numbers @ rng.normal(size=(40, 40))], format="csr")
+    data = dataset(X, y)
+    solution = ridge_fit(data, 1, matrix_free=True)[1]
+    assert solution.status is Status.CONVERGED
+    assert solution.n_iter < 20
+    theta = data.rows.coordinates.raw(solution.theta)
+    assert_allclose(X @ theta[1:] + theta[0], newton(X, y, 1)[0], atol=1e-6)
