@@ -31,7 +31,7 @@ from .reduction import (
     row_span,
     used_columns,
 )
-from .start import solve, solve_reduced
+from .start import solve, solve_reduced, with_held
 
 BASE = 4.0
 
@@ -87,13 +87,26 @@ class RidgePath:
         return solve_reduced(self.data, self.whole, reduction, control, start)
 
     def moved(
-        self, solution: Solution, rung: float, to: float, control: Control
+        self,
+        solution: Solution,
+        rung: float,
+        to: float,
+        control: Control,
+        start: Array | None = None,
     ) -> Solution:
-        """Refit at another rung. The first Newton step needs no pass over the rows."""
+        """Refit at another rung, from the solution or from ``start`` if that is lower.
+
+        From the solution, the first Newton step needs no pass over the rows.
+        """
         point, objective = solution.point, self.at(to)
         value, gradient, _ = self.at(rung).penalty.terms(point.theta, None)
         value, gradient = point.value - value, point.gradient - gradient
         point = objective.penalized(replace(point, value=value, gradient=gradient))
+        if start is not None:
+            theta = with_held(self.data, self.whole, start)
+            theta = self.reduction.lower(theta) if self.reduction else theta
+            warm = objective.evaluate(theta, True)
+            point = warm if warm.value < point.value else point
         return minimize(objective, point, control)
 
     def left_out(self, solution: Solution, rung: float) -> LeftOut:

@@ -37,7 +37,7 @@ def solve(
         return lifted(reduction, objective, solution)
     null = _null_parameters(data, objective)
     if start is not None:
-        point = objective.evaluate(_held(data, objective, start), True)
+        point = objective.evaluate(with_held(data, objective, start), True)
         if point.value <= _null_value(data, objective, null):
             return minimize(objective, point, control, may_diverge=may_diverge)
     plain = data.offset is None and isinstance(objective.penalty, Ridge)
@@ -85,12 +85,14 @@ def solve_reduced(
     smaller = reduction.objective
     point = smaller.evaluate(reduction.lower(_null_parameters(data, objective)), True)
     if start is not None:
-        warm = smaller.evaluate(reduction.lower(_held(data, objective, start)), True)
+        warm = smaller.evaluate(
+            reduction.lower(with_held(data, objective, start)), True
+        )
         point = warm if warm.value <= point.value else point
     return minimize(smaller, point, control)
 
 
-def _held(data: Dataset, objective: Objective, start: Array) -> Array:
+def with_held(data: Dataset, objective: Objective, start: Array) -> Array:
     """Return a start with the coordinates that are not free at their fixed values."""
     theta = data.held.copy()
     theta[objective.free] = start[objective.free]

@@ -73,14 +73,13 @@ def tune(
     *,
     free: Array | None = None,
     start: Array | None = None,
-    precision: float | None = None,
     factor: bool = True,
 ) -> TunedFit:
     """Fit unmixed data at the best precision.
 
-    ``start`` is an earlier fit and ``precision`` its own. They save passes, but do not
-    steer the search, since the criterion may have several minima. Without ``factor``
-    the solution's curvature need not be a ``Factor``, which is costly on sparse data.
+    ``start`` is an earlier fit. It saves passes but does not steer the search, since
+    the criterion may have several minima. Without ``factor`` the solution's curvature
+    need not be a ``Factor``, which is costly on sparse data.
     """
     tame, plain = tame_and_plain_units(data)
     free = data.candidates if free is None else free
@@ -96,10 +95,7 @@ def tune(
 
     units, path = tame if trial.path is path else plain, trial.path
     chosen = _unit_weight(data) * BASE**best
-    if start is not None and precision and np.isclose(precision / chosen, 1):
-        solution = path.fit(best, control, start)
-    else:
-        solution = path.moved(trial.solution, trial.rung, best, control)
+    solution = path.moved(trial.solution, trial.rung, best, control, start)
     left = path.left_out(solution, best)
     loss, tally = path.at(best).rows.reduce(partial(_loss_and_tally, left))
     shift = balancing_shift(tally, data.totals[1]) if path.whole.free_intercept else 0.0

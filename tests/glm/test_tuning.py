@@ -95,14 +95,14 @@ def test_shifts_change_nothing(name):
 
 
 @each_sample
-def test_hints_change_nothing(name):
+def test_a_start_changes_only_the_work(name):
     X, y = SAMPLES[name]()
     data = dataset(X, y)
     cold, expected = tune(data, CONTROL, factor=False), chances(data, X)
     for factor in (1, 50):
-        hints = {"start": factor * cold.solution.theta, "precision": cold.precision}
-        assert_allclose(chances(data, X, **hints), expected, rtol=1e-7)
-    warm = tune(data, CONTROL, start=cold.solution.theta, precision=cold.precision)
+        start = factor * cold.solution.theta
+        assert_allclose(chances(data, X, start=start), expected, rtol=1e-7)
+    warm = tune(data, CONTROL, start=cold.solution.theta)
     assert warm.solution.n_iter == 1
 
 
