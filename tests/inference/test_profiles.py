@@ -7,7 +7,7 @@ from scipy import sparse, stats
 from scipy.optimize import brentq
 from scipy.special import log_expit, logsumexp
 
-from benchmarks.designs import Design, measure
+from benchmarks.coverage.designs import Design, measure
 from sklearn_imbalance_logit import OwenLimitLogisticRegression as Owen
 from sklearn_imbalance_logit.exceptions import SeparationWarning
 from tests import reference, samples
@@ -210,4 +210,4 @@ def test_a_wild_value_cannot_lend_a_level_false_precision(regime):
     ids=str,
 )
 def test_coverage(design):
-    assert 0.93 <= measure(design, 200)[0] <= 0.98
+    assert 0.93 <= measure(design, 200).mean <= 0.98

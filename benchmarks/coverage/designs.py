@@ -3,13 +3,16 @@
 import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
-from scipy.special import expit, logit
+from scipy.special import logit
 
 from sklearn_imbalance_logit import OwenLimitLogisticRegression
 
-from .report import quietly
+from ..peers import logistic_regression
+from ..report import quietly
+from .tally import Tally
 
 _SHARE = 0.3
 _QUERIES = 20
@@ -19,8 +22,9 @@ _QUERIES = 20
 class Design:
     """Independent columns, with the events' mean ``distance`` deviations away.
 
-    ``spread`` multiplies the events' deviation. It and a rare ``level`` aside, the
-    logistic model is true, so the limit and the ordinary fit have the same target.
+    ``spread`` multiplies the events' deviation. Otherwise the logistic model is true,
+    so the limit and the ordinary fit have the same target. Each of ``levels`` more
+    columns marks rows at random, of which half an event is expected.
     """
 
     kind: str
@@ -30,13 +34,13 @@ class Design:
     n_majority: int = 10_000
     spread: float = 1.0
     weighted: bool = False
-    level: bool = False
+    levels: int = 0
 
     def __str__(self) -> str:
         extras = [
             f"events' spread {self.spread:g}" * (self.spread != 1),
             "sampling weights" * self.weighted,
-            "a rare level" * self.level,
+            f"{self.levels} small level{'s' * (self.levels > 1)}" * (self.levels > 0),
         ]
         return ", ".join(filter(None, [self.kind, *extras]))
 
@@ -54,6 +58,20 @@ class Design:
         else:
             slope, log_mean = self.gap / (1 + self.gap), np.log1p(self.gap)
         return np.full(self.n_columns, slope), self.n_columns * log_mean
+
+    @cached_property
+    def targets(self) -> dict[str, np.ndarray]:
+        """The intercept and slopes that each regime estimates."""
+        slopes, log_mean = self.truth()
+        rate = self.n_events * (1.6 if self.weighted else 1) / self.n_majority
+        limit = finite = np.append(np.log(rate) - log_mean, slopes)
+        if self.spread != 1:
+            rng, y = np.random.default_rng(1), np.repeat([0, 1], 10**6)
+            X = np.vstack([self.draw(event, 10**6, rng) for event in (False, True)])
+            peer = logistic_regression(np.inf, solver="newton-cholesky", tol=1e-10)
+            peer.fit(X, y, np.where(y, rate, 1))
+            finite = np.append(peer.intercept_, peer.coef_)
+        return {"limit": limit, "finite": finite}
 
     @property
     def _event_share(self) -> float:
@@ -78,8 +96,8 @@ class Design:
         if self.weighted:
             # Rows low in the first column are kept less often, in both classes.
             chance = np.where(X[:, 0] > self.gap, 0.9, 0.35)
-        if self.level:
-            X = np.column_stack([X, rng.random(len(y)) < 0.5 / self.n_events])
+        level = rng.integers(2 * self.n_events, size=len(y))
+        X = np.column_stack([X, level[:, None] == np.arange(self.levels)])
         kept = rng.random(len(y)) < chance
         return X[kept], y[kept], 1 / chance[kept]
 
@@ -103,33 +121,29 @@ def designs() -> Iterator[Design]:
         plain = Design("Gaussian", n, d, 1)
         yield from (replace(plain, spread=spread) for spread in (0.5, 2))
         yield replace(plain, weighted=True)
-        yield replace(plain, level=True)
+        yield replace(plain, levels=1)
+    yield Design("Gaussian", 60, 3, 1, 3000, levels=20)
     for kind, (n, d, n_majority) in itertools.product(
         ("Gaussian", "binary", "skewed"), ((10, 5, 100), (30, 10, 300), (100, 20, 500))
     ):
         yield Design(kind, n, d, 2, n_majority)
 
 
-def measure(design: Design, n_fits: int) -> np.ndarray:
-    """Return the coverage of slopes and of probabilities, and each regime's share."""
-    rng = np.random.default_rng(0)
-    slopes, log_mean = design.truth()
-    rate = design.n_events * (1.6 if design.weighted else 1) / design.n_majority
-    results = []
-    while len(results) < n_fits:
+def measure(design: Design, n_fits: int) -> Tally:
+    """Fit samples at the defaults. Probabilities are of fresh rows of both classes."""
+    rng, tally = np.random.default_rng(0), Tally()
+    while len(tally.slopes) < n_fits:
         X, y, weight = design.sample(rng)
         if not y.any():
             continue
-        queries = np.vstack([design.draw(e, _QUERIES // 2, rng) for e in (False, True)])
-        chance = expit(np.log(rate) - log_mean + queries @ slopes)
-        true = np.append(slopes, [0] * design.level)
-        queries = np.pad(queries, [(0, 0), (0, int(design.level))])
         model = OwenLimitLogisticRegression(n_jobs=1)
         quietly(model.fit, X, y, weight if design.weighted else None)
-        low, high = model.conf_int().T
-        least, most = model.predict_proba_interval(queries).T
-        limit, prior = model.regime_ == "limit", model.diagnostics_["weak_prior"]
-        held = (low <= true) & (true <= high), (least <= chance) & (chance <= most)
-        regimes = limit and not prior, limit and prior, not limit
-        results.append([held[0].mean(), held[1].mean(), *regimes])
-    return np.mean(results, axis=0)
+        queries = np.vstack([design.draw(e, _QUERIES // 2, rng) for e in (False, True)])
+        # One query is in a small level, if there is one.
+        queries = np.column_stack(
+            [queries, np.eye(_QUERIES, design.levels) * (np.arange(design.levels) == 0)]
+        )
+        tally.add(
+            model, np.pad(design.targets[model.regime_], (0, design.levels)), queries
+        )
+    return tally

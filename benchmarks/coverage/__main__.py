@@ -1,0 +1,109 @@
+"""Print the tables of coverage."""
+
+import argparse
+import itertools
+from pathlib import Path
+
+import numpy as np
+from joblib import Parallel, delayed
+
+from .. import data
+from ..collection import real_sets
+from ..report import print_table
+from . import designs, questions, real
+
+_HEADER = ["mean", "worst term", "width", "probabilities"]
+# Used if no folder is given.
+_INSTALLED = ("abalone19", "CM1", "flare-F", "winequality-red-4", "yeast4")
+
+
+def _cells(figures: list[float]) -> list[str]:
+    return [f"{v:.2f}" if i == 2 else f"{v:.1%}" for i, v in enumerate(figures)]
+
+
+def _spread(figures: np.ndarray) -> list[list[str]]:
+    ends = zip(
+        ("least", "median", "most"), np.quantile(figures, [0, 0.5, 1], 0), strict=True
+    )
+    return [[name, "–", *_cells(row)] for name, row in ends]
+
+
+def on_real_sets(folder: Path | None, n_fits: int) -> None:
+    sets = (
+        {name: data.read(folder, name) for name in data.names_in(folder)}
+        if folder
+        else {name: (X, y) for name, X, y in real_sets() if name in _INSTALLED}
+    )
+    sets = {
+        n: real.population(*s)
+        for n, s in sets.items()
+        if s[0].shape[1] <= real.MOST_COLUMNS
+    }
+    cells = list(itertools.product(sets, real.EVENTS))
+    for modelled, title in (
+        (True, "labels from the fitted model"),
+        (False, "their own labels"),
+    ):
+        tallies = Parallel(-1)(
+            delayed(real.measure)(*sets[name], events, modelled, n_fits)
+            for name, events in cells
+        )
+        figures = np.array(
+            [
+                t.figures() + [np.nanmean(t.rival)] if t.rival else t.figures()
+                for t in tallies
+            ]
+        )
+        rows = [[*cell, *_cells(row)] for cell, row in zip(cells, figures, strict=True)]
+        header = ["data", "events", *_HEADER, *["HC0"] * (not modelled)]
+        print_table(f"Real rows, with {title}", header, rows + _spread(figures))
+
+
+def on_designs(folder: Path | None, n_fits: int) -> None:
+    listed = list(designs.designs())
+    tallies = Parallel(-1)(delayed(designs.measure)(each, n_fits) for each in listed)
+    figures, rows = np.array([tally.figures() for tally in tallies]), []
+    for name in dict.fromkeys(map(str, listed)):
+        part = figures[[str(design) == name for design in listed]]
+        cells = zip(_cells(part.min(axis=0)), _cells(part.max(axis=0)), strict=True)
+        rows.append([name, len(part), *(" to ".join(dict.fromkeys(c)) for c in cells)])
+    print_table(
+        "Generated designs", ["features", "designs", *_HEADER], rows + _spread(figures)
+    )
+
+
+def with_groups(folder: Path | None, n_fits: int) -> None:
+    cells = list(itertools.product((15, 30, 200), (60, 300), (0, 0.2)))
+    found = Parallel(-1)(delayed(questions.clustered)(*c, 3 * n_fits) for c in cells)
+    rows = [
+        [*c, *(f"{v:.1%}" for v in row)] for c, row in zip(cells, found, strict=True)
+    ]
+    header = ["groups", "events", "correlation", "row's own", "group's", "group's 0/1"]
+    print_table("Unequal groups: coverage of each kind of column", header, rows)
+
+
+def of_effects(folder: Path | None, n_fits: int) -> None:
+    cells = list(itertools.product((15, 50, 200), (0.15, 0.5)))
+    found = Parallel(-1)(delayed(questions.effects)(*c, 3 * n_fits) for c in cells)
+    rows = [
+        [*c, *(f"{v:.1%}" for v in row)] for c, row in zip(cells, found, strict=True)
+    ]
+    header = ["events", "share exposed", "derivative", "risk difference", "risk ratio"]
+    print_table("Effects", header, rows)
+
+
+PARTS = {
+    "real": on_real_sets,
+    "designs": on_designs,
+    "groups": with_groups,
+    "effects": of_effects,
+}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    data.add_folder_option(parser)
+    parser.add_argument("--fits", type=int, default=200, help="fits of each design")
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
+    options = parser.parse_args()
+    for part in options.only:
+        PARTS[part](options.data, options.fits)

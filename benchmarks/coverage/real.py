@@ -1,0 +1,68 @@
+"""Real design matrices, resampled, with labels from the fitted model or their own."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import statsmodels.api as sm
+
+from sklearn_imbalance_logit import OwenLimitLogisticRegression
+
+from ..data import Data
+from ..report import quietly
+from .tally import Tally, holds
+
+EVENTS = (15, 50, 500)
+MOST_COLUMNS = 29
+# Larger samples get fewer fits, down to a quarter as many.
+_FULL_EFFORT_ROWS = 10_000
+
+
+def population(X: np.ndarray, y: np.ndarray) -> tuple[Data, np.ndarray]:
+    """Drop what has no finite slope in the whole set, and return its ordinary fit."""
+    while True:
+        model = quietly(OwenLimitLogisticRegression(regime="finite").fit, X, y)
+        status = model.summary().columns["status"][1:]
+        if (status == "ok").all():
+            return (X, y), np.append(model.intercept_, model.coef_)
+        ends = model.predict_proba_interval(X)
+        rows = (status != "diverging").all() | ((ends[:, 0] > 0) & (ends[:, 1] < 1))
+        X, y = X[rows][:, status != "aliased"], y[rows]
+
+
+def _samples(
+    data: Data, truth: np.ndarray, n_events: int, modelled: bool, n_fits: int
+) -> Iterator[Data]:
+    (X, y), rng = data, np.random.default_rng(0)
+    size = round(n_events / y.mean())
+    for _ in range(
+        max(n_fits * _FULL_EFFORT_ROWS // max(size, _FULL_EFFORT_ROWS), n_fits // 4)
+    ):
+        index = rng.integers(len(y), size=size)
+        labels = y[index]
+        if modelled:
+            labels = 1 * (rng.logistic(size=size) < truth[0] + X[index] @ truth[1:])
+        yield X[index], labels
+
+
+def _hc0(X: np.ndarray, y: np.ndarray) -> np.ndarray:
+    scale = np.where(X.std(axis=0) > 0, X.std(axis=0), 1)
+    design = sm.add_constant((X - X.mean(axis=0)) / scale, has_constant="add")
+    fit = sm.GLM(y, design, sm.families.Binomial()).fit(cov_type="HC0", maxiter=25)
+    return fit.conf_int()[1:] / scale[:, None]
+
+
+def measure(
+    data: Data, truth: np.ndarray, n_events: int, modelled: bool, n_fits: int
+) -> Tally:
+    """Fit samples at the defaults. Probabilities are of ten rows of each class."""
+    (X, y), tally, rng = data, Tally(), np.random.default_rng(1)
+    for rows, labels in _samples(data, truth, n_events, modelled, n_fits):
+        model = quietly(OwenLimitLogisticRegression(n_jobs=1).fit, rows, labels)
+        queries = X[
+            np.append(*(rng.choice(np.flatnonzero(y == k), 10) for k in (0, 1)))
+        ]
+        tally.add(model, truth, queries)
+        if not modelled:
+            rival = holds(quietly(_hc0, rows, labels), truth[1:])
+            tally.rival.append(np.nan_to_num(rival) + 0 * tally.slopes[-1])
+    return tally
