@@ -50,7 +50,7 @@ def on_real_sets(folder: Path | None, n_fits: int) -> None:
         )
         figures = np.array(
             [
-                t.figures() + [np.nanmean(t.rival)] if t.rival else t.figures()
+                [*t.figures(), np.nanmean(t.rival)] if t.rival else t.figures()
                 for t in tallies
             ]
         )

@@ -111,6 +111,7 @@ def _owen_inference(old: State, sign: int, facts: State) -> State:
         "population": sandwich(count, "majority", "events"),
         "conditional": sandwich(0.0, "majority"),
         "count_variance": known_rate / events,
+        "n_groups": 0,
         "df": np.inf,
         "profiles": _owen_bounds(divergence, sign * raw, sign),
         "design_effect": 1.0,

@@ -17,7 +17,8 @@ from .._glm.losses import LogisticLoss, softplus
 from .._linalg.matrices import dense
 from .._linalg.precision import HALF_PRECISION, TINY
 from .._typing import Array
-from .inference import Estimates, Inference
+from .estimates import Estimates
+from .inference import Inference
 
 # Rows that diverging terms move have no variance of their own. They are passed over
 # while they carry under this share of a mean probability.

@@ -8,7 +8,8 @@ from scipy.special import chdtrc, fdtrc
 from .._linalg.factor import Factor
 from .._linalg.rank import independent, null_components
 from .._typing import Array
-from .inference import Estimates, Inference
+from .estimates import Estimates
+from .inference import Inference
 
 
 @dataclass(frozen=True)
@@ -59,22 +60,18 @@ def undetermined_terms(inference: Inference, weights: Array) -> Array:
 
 
 def joint_test(inference: Inference, weights: Array, kind: str) -> WaldTest:
-    """Test that ``weights @ terms`` is zero, by the covariance that says so most."""
+    """Test that ``weights @ terms`` is zero, by the more cautious covariance."""
     combinations = weights @ inference.terms
     model = combinations @ inference.model @ combinations.T
     kept = independent(model, np.arange(len(model)))
     estimates, df = combinations @ inference.center(kind), len(kept)
-    statistic = min(
-        float(
-            estimates
-            @ Factor(combinations @ matrix @ combinations.T, kept).solve(estimates)
-        )
-        for matrix in inference.rivals(kind)
-    )
-    denominator = inference.degrees_of_freedom(kind)
-    if np.isinf(denominator):
-        return WaldTest(statistic, df, float(chdtrc(df, statistic)))
-    rest = denominator - df + 1
-    return WaldTest(
-        statistic, df, float(fdtrc(df, rest, statistic * rest / (df * denominator)))
-    )
+    statistics, p_values = [], []
+    for matrix, rest in inference.rivals(kind):
+        factor = Factor(combinations @ matrix @ combinations.T, kept)
+        statistics.append(float(estimates @ factor.solve(estimates)))
+        if np.isinf(rest):
+            p_values.append(chdtrc(df, statistics[-1]))
+        else:
+            hotelling = (inference.n_groups - df) / (inference.n_groups - 1)
+            p_values.append(fdtrc(df, rest, statistics[-1] * hotelling / df))
+    return WaldTest(min(statistics), df, float(max(p_values)))

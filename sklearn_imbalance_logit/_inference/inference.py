@@ -1,37 +1,19 @@
 """All that a fitted model's intervals and tests need, without any training row."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
-from scipy.special import stdtr, stdtrit
 
 from .._data.coordinates import Coordinates
 from .._linalg.matrices import dense, row_dots, scale_rows, with_ones
 from .._linalg.rank import null_components
 from .._typing import Array, Matrix
+from .estimates import Errors, Estimates, boundary_root
 from .profiles import Profiles
 from .sandwich import Sandwich
 
 KINDS = ("population", "conditional", "model")
 METHODS = ("profile", "wald")
-
-
-class Estimates(NamedTuple):
-    """The columns of a table. A number that is undefined is NaN."""
-
-    estimate: Array
-    std_error: Array
-    lower: Array
-    upper: Array
-    p_value: Array
-
-    def times(self, sign: int) -> "Estimates":
-        """Return the same for the other class's log-odds, if ``sign`` is -1."""
-        lower, upper = (sign * np.array([self.lower, self.upper]) + 0.0)[::sign]
-        return self._replace(
-            estimate=sign * self.estimate + 0.0, lower=lower, upper=upper
-        )
 
 
 @dataclass(frozen=True)
@@ -46,7 +28,7 @@ class Inference:
         the covariances are in ``coordinates``.
     model : the inverse of the Hessian.
     count_variance : the part of its intercept's variance that a known rate removes.
-    df : of Student's t; infinite without groups.
+    n_groups, df : 0 and infinity without groups. ``df`` is that of Student's t.
     design_effect : widens the bounds of diverging terms, which have no sandwich.
     directions, pivots : the recession directions, and the term that measures each.
     null : for each aliased term, the slopes of a combination that is constant.
@@ -64,6 +46,7 @@ class Inference:
     population: Sandwich
     conditional: Sandwich
     count_variance: float
+    n_groups: int
     df: float
     profiles: Profiles
     design_effect: float
@@ -94,37 +77,37 @@ class Inference:
         matrix[unknown] = np.nan
         return (matrix + matrix.T) / 2
 
-    def rivals(self, kind: str) -> list[Array]:
-        """Return the covariances of ``theta``, of which an interval takes the wider."""
-        if kind != "population":
-            return [self.model if kind == "model" else self.conditional.corrected]
+    def rivals(self, kind: str) -> list[tuple[Array, float]]:
+        """Return covariances of ``theta``, each with the df of its Student's t.
+
+        An interval is the widest that they give, and a p-value the largest.
+        """
+        if kind == "conditional":
+            return [(self.conditional.corrected, self.df)]
+        if kind == "model":
+            return [(self.model, np.inf)]
         model = self.model.copy() if self.count_variance else self.model
         if self.count_variance:
             model[0, 0] -= self.count_variance
-        return [model, self.population.corrected]
+        return [(model, np.inf), (self.population.corrected, self.df)]
 
-    def std_errors(self, combinations: Matrix, kind: str) -> Array:
-        """Return the standard error of each row of ``combinations @ theta``."""
-        forms = [row_dots(combinations, combinations @ m) for m in self.rivals(kind)]
-        return np.sqrt(np.maximum(np.max(forms, axis=0), 0))
-
-    def degrees_of_freedom(self, kind: str) -> float:
-        return np.inf if kind == "model" else self.df
-
-    def quantile(self, level: float, kind: str) -> float:
-        return -stdtrit(self.degrees_of_freedom(kind), (1 - level) / 2)
+    def errors(self, combinations: Matrix, kind: str) -> Errors:
+        """Return the standard errors of each row of ``combinations @ theta``."""
+        matrices, df = zip(*self.rivals(kind), strict=True)
+        variances = [row_dots(combinations, combinations @ m) for m in matrices]
+        return Errors(np.sqrt(np.maximum(variances, 0)), np.array(df)[:, None])
 
     def wald(
         self, shown: Array, center: Array, combinations: Matrix, level: float, kind: str
     ) -> Estimates:
         """Return Wald's intervals for what varies as ``combinations @ theta``."""
-        error = self.std_errors(combinations, kind)
-        half = self.quantile(level, kind) * error
-        with np.errstate(all="ignore"):
-            ratio = np.where(center == 0, 0, np.abs(center) / error)
-        p_value = 2 * stdtr(self.degrees_of_freedom(kind), -ratio)
-        return Estimates(shown, error, center - half, center + half, p_value)
+        errors = self.errors(combinations, kind)
+        half = errors.half_width(level)
+        return Estimates(
+            shown, errors.largest, center - half, center + half, errors.p_value(center)
+        )
 
+    @np.errstate(all="ignore")
     def coefficients(
         self, level: float, kind: str, method: str, with_p_values: bool = True
     ) -> Estimates:
@@ -133,27 +116,24 @@ class Inference:
         table = self.wald(
             self.shown(kind), terms @ self.center(kind), terms, level, kind
         )
-        profiled = diverging.copy()
-        if method == "profile" and kind != "conditional":
-            profiled |= np.isfinite(self.profiles.roots[:, 0])
-        with np.errstate(all="ignore"):
-            widening = table.std_error / self.std_errors(terms, "model")
-        widening[diverging] = 1 if kind == "model" else np.sqrt(self.design_effect)
-        # On the boundary, the drop in log-likelihood is minus the log of the chance of
-        # such data. That gives the rule of three, where chi-squared would miss 15%.
-        quantiles = np.where(
-            diverging, np.sqrt(-2 * np.log1p(-level)), self.quantile(level, kind)
+        profiled = diverging | (
+            method == "profile" and kind != "conditional" and self.has_profiles
+        )
+        # The root of the deviance stands where Wald's ratio to the model's error did.
+        errors, unit = self.errors(terms, kind), self.errors(terms, "model").largest
+        design_effect = 1 if kind == "model" else self.design_effect
+        goals = np.where(
+            diverging,
+            boundary_root(level, design_effect),
+            errors.half_width(level) / unit,
         )
         for column, sign in ((table.lower, -1), (table.upper, 1)):
-            column[profiled] = self.profiles.value_at(sign * quantiles * widening)[
-                profiled
-            ]
+            column[profiled] = self.profiles.value_at(sign * goals)[profiled]
         if with_p_values:
-            with np.errstate(all="ignore"):
-                root = self.profiles.root_at_zero() / widening
-            regular = 2 * stdtr(self.degrees_of_freedom(kind), -root)
+            roots = self.profiles.root_at_zero()
+            on_boundary = np.exp(-(roots**2) / (2 * design_effect))
             table.p_value[profiled] = np.where(
-                diverging, np.exp(-(root**2) / 2), regular
+                diverging, on_boundary, errors.p_value(roots * unit)
             )[profiled]
         table.std_error[diverging] = np.nan
         for column in table[1:]:
@@ -174,7 +154,7 @@ class Inference:
         A row that diverging terms move gets their intervals added to Wald's.
         """
         rows, shrink = bounded_rows(self.rows(X))
-        half = self.quantile(level, "population") * self.std_errors(rows, "population")
+        half = self.errors(rows, "population").half_width(level)
         intervals = (rows @ self.theta)[:, None] + half[:, None] * [-1, 1]
         if len(self.pivots):
             table = self.coefficients(level, "population", "profile", False)

@@ -11,6 +11,7 @@ from .._glm.fit import Fit
 from .._typing import Array
 from .counts import indicator_counts
 from .divergence import bound_terms, diverging_terms
+from .estimates import boundary_root
 from .inference import Inference
 from .profiles import Profiles
 from .profiling import profile_terms
@@ -58,7 +59,7 @@ def with_covariances(request: Request) -> Inference:
     coordinates, size = basis.data.rows.coordinates, len(fit.theta)
     shift = request.shift * np.eye(1, size)[0]
     model, count, design_effect = np.zeros((size, size)), 0.0, 1.0
-    built = Sandwiches(Sandwich(model, model), Sandwich(model, model), np.inf)
+    built = Sandwiches(Sandwich(model, model), Sandwich(model, model))
     if sums is not None:
         model, built = fit.factor.inverse(), sandwiches(fit, sums, request.known_rate)
         count = count_variance(fit) * request.known_rate
@@ -84,7 +85,8 @@ def with_covariances(request: Request) -> Inference:
         population=built.population,
         conditional=conditional,
         count_variance=count,
-        df=built.df,
+        n_groups=built.n_groups,
+        df=built.n_groups - len(fit.objective.free) if built.n_groups else np.inf,
         profiles=Profiles.of(*TermNodes.of([]), np.zeros(size, dtype=int)),
         design_effect=design_effect,
         directions=directions,
@@ -119,11 +121,9 @@ def _profiles(request: Request, inference: Inference) -> Profiles:
     regular = np.flatnonzero(inference.status == "ok")
     if subsample is not None and len(regular):
         rows = terms[regular]
-        widening = inference.std_errors(rows, "population") / inference.std_errors(
-            rows, "model"
-        )
-        quantile = inference.quantile(_HIGHEST_LEVEL, "population")
-        goals = np.minimum(quantile * np.maximum(widening, 1), _HIGHEST_ROOT)
+        errors = [inference.errors(rows, kind) for kind in ("population", "model")]
+        widest = np.max([each.half_width(_HIGHEST_LEVEL) for each in errors], axis=0)
+        goals = np.minimum(widest / errors[1].largest, _HIGHEST_ROOT)
         nodes = profile_terms(
             fit, subsample, rows, rows @ fit.theta + shifts[regular], goals
         )
@@ -131,7 +131,7 @@ def _profiles(request: Request, inference: Inference) -> Profiles:
     diverging = np.flatnonzero(inference.status == "diverging")
     # With as many terms as rows, the others can make up for any one of them.
     if len(diverging) and len(request.basis.kept) < request.basis.data.counts.sum():
-        goal = np.sqrt(-2 * np.log1p(-_HIGHEST_LEVEL) * inference.design_effect)
+        goal = boundary_root(_HIGHEST_LEVEL, inference.design_effect)
         nodes, sides[diverging] = bound_terms(
             request.basis, fit, subsample, terms[diverging], shifts[diverging], goal
         )

@@ -34,11 +34,11 @@ class Sandwich(NamedTuple):
 
 @dataclass(frozen=True)
 class Sandwiches:
-    """``conditional`` holds the events fixed. ``df`` is that of Student's t."""
+    """``conditional`` holds the events fixed. Independent rows have no groups."""
 
     population: Sandwich
     conditional: Sandwich
-    df: float
+    n_groups: int = 0
 
 
 def count_variance(fit: Fit) -> float:
@@ -92,7 +92,6 @@ def _of_rows(
     return Sandwiches(
         Sandwich(population, corrected),
         Sandwich(conditional, conditional_corrected),
-        np.inf,
     )
 
 
@@ -148,13 +147,13 @@ def _of_groups(
     scores += weights[:, None] * (mean + shares[0] * intercept)
     scores[place] += events[:, 1:] + events[:, :1] * shares[1] * intercept
     population = _jackknife(fit, groups, scores, subsample, n_groups)
-    return Sandwiches(population, conditional, n_groups - 1.0)
+    return Sandwiches(population, conditional, n_groups)
 
 
 def _jackknife(
     fit: Fit, groups: Array, scores: Array, subsample: Subsample, n_groups: int
 ) -> Sandwich:
-    """Return the cluster sandwich, and the one-step jackknife over the groups.
+    """Return the cluster sandwich, and Mancl and DeRouen's (2001) form of it.
 
     Without a group, the fit moves by ``inv(H - H_group) @ score``. That is summed as a
     series in the group's leverage, which stops where a row's leverage is capped.
@@ -171,5 +170,4 @@ def _jackknife(
         moved = first + dense(members @ scale_rows(rows, curvature * changes)) @ inverse
     plain = _around(fit, scores.T @ scores)[0]
     gain = moved.T @ moved - first.T @ first
-    ratio = n_groups / max(n_groups - 1, 1)
-    return Sandwich(plain * ratio, (plain + gain) / ratio)
+    return Sandwich(plain * n_groups / max(n_groups - 1, 1), plain + gain)

@@ -8,7 +8,7 @@ import numpy as np
 
 from .._extras import import_extra
 from .._typing import Array
-from .inference import Estimates
+from .estimates import Estimates
 
 _NOTES = {
     "aliased": "aliased: a combination of other columns, held at zero.",

@@ -35,9 +35,9 @@ def describe_fit(model: Any, level: float, kind: str, method: str) -> dict[str, 
         header["Regime"] = "limit, as limit_coef_ holds it"
         header["Because"] = "the conditional interval is for the limit"
         header["Method"] = "Wald, by Goldman and Zhang's theorem"
-    if np.isfinite(inference.df):
+    if inference.n_groups:
         ignored = ", which kind='model' ignores" * (kind == "model")
-        header["Groups"] = f"{inference.df + 1:,.0f}{ignored}"
+        header["Groups"] = f"{inference.n_groups:,}{ignored}"
     if facts["weights"]:
         header["Weights"] = (
             f"{facts['weights']} weights, totalling {facts['event_weight']:,.6g} on "

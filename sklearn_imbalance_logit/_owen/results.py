@@ -89,10 +89,10 @@ def infer(outcome: Outcome, prevalence_shift: float | None, sign: int) -> Infere
         basis, fit, sums, other, reported, shift, prevalence_shift is not None, sign
     )
     inference = with_covariances(request)
-    if inference.df < len(basis.kept):
+    if inference.df < 1:
         raise ValueError(
-            f"There are too few groups for clustered errors: {inference.df + 1:.0f}, "
-            f"for {len(basis.kept)} terms with the intercept. There must be more "
+            f"There are too few groups for clustered errors: {inference.n_groups}, "
+            f"for {len(fit.objective.free)} terms with the intercept. There must be more "
             "groups than terms. Use finer groups or fewer columns, or set "
             "intervals=False."
         )
