@@ -21,7 +21,6 @@ class Columns:
     low: Array
     high: Array
     two_valued: Array
-    deviation: Array
 
     @property
     def range(self) -> Array:
@@ -51,7 +50,9 @@ def locate(X: Matrix) -> tuple[Array | None, Array]:
 def column_bounds(X: Matrix) -> tuple[Array, Array]:
     """Return each column's minimum and maximum: +inf and -inf if there is no row."""
     if not sparse.issparse(X):
-        return _down(np.minimum, X, np.inf), _down(np.maximum, X, -np.inf)
+        return reduce_columns(np.minimum, X, np.inf), reduce_columns(
+            np.maximum, X, -np.inf
+        )
     has_zero = np.bincount(X.indices, minlength=X.shape[1]) < X.shape[0]
     low, high = np.where(has_zero, 0, np.inf), np.where(has_zero, 0, -np.inf)
     np.minimum.at(low, X.indices, X.data)
@@ -59,7 +60,7 @@ def column_bounds(X: Matrix) -> tuple[Array, Array]:
     return low, high
 
 
-def _down(operation: np.ufunc, X: Array, initial: float) -> Array:
+def reduce_columns(operation: np.ufunc, X: Array, initial: float) -> Array:
     """Reduce each column. NumPy is slow on short rows, so they are joined first."""
     whole = len(X) // _JOINED_ROWS * _JOINED_ROWS
     if whole:
@@ -70,7 +71,7 @@ def _down(operation: np.ufunc, X: Array, initial: float) -> Array:
 
 def has_inner_value(X: Matrix, low: Array, high: Array) -> Array:
     if not sparse.issparse(X):
-        return _down(np.logical_or, (low < X) & (high > X), False)
+        return reduce_columns(np.logical_or, (low < X) & (high > X), False)
     inner = (low < 0) & (high > 0)
     inner &= np.bincount(X.indices, minlength=X.shape[1]) < X.shape[0]
     inner[X.indices[(X.data > low[X.indices]) & (X.data < high[X.indices])]] = True
@@ -82,8 +83,7 @@ def describe_columns(block: Block) -> tuple[Array, ...]:
     low, high = np.stack([column_bounds(X) for X in classes], axis=1)
     ends = low.min(axis=0), high.max(axis=0)
     several = has_inner_value(classes[0], *ends) | has_inner_value(classes[1], *ends)
-    weight = block.weights
-    return low, high, several, weight @ block.X, weight @ squared(block.X)
+    return low, high, several
 
 
 def merge_descriptions(
@@ -92,5 +92,4 @@ def merge_descriptions(
     low, high = np.minimum(left[0], right[0]), np.maximum(left[1], right[1])
     seen = np.concatenate([left[0], left[1], right[0], right[1]])
     inner = has_inner_value(seen, low.min(axis=0), high.max(axis=0))
-    several = left[2] | right[2] | inner
-    return low, high, several, left[3] + right[3], left[4] + right[4]
+    return low, high, left[2] | right[2] | inner

@@ -135,12 +135,8 @@ class Dataset:
     @cached_property
     def columns(self) -> Columns:
         """Statistics that take a slow pass, which clean data never needs."""
-        low, high, several, first, second = self.rows.reduce(
-            describe_columns, merge_descriptions
-        )
-        total = self.totals.sum()
-        variance = np.maximum(second / total - (first / total) ** 2, 0)
-        return Columns(low, high, ~several, np.sqrt(variance))
+        low, high, several = self.rows.reduce(describe_columns, merge_descriptions)
+        return Columns(low, high, ~several)
 
 
 def class_totals(block: Block) -> tuple[Array, Array]:

@@ -3,7 +3,6 @@
 import numpy as np
 
 from .._data.blocks import Block
-from .._linalg.matrices import row_dots
 from .._typing import Array
 
 _PANEL = 48
@@ -11,5 +10,12 @@ _PANEL = 48
 
 def score_variances(block: Block, whitener: Array) -> Array:
     """Return ``x @ inv(H) @ x`` for each row, where ``inv(H) = W @ W.T``."""
-    whites = (piece.scores(whitener) for piece in block.pieces(whitener.shape[1]))
-    return np.concatenate([row_dots(white, white) for white in whites])
+    parts = [_variances(piece, whitener) for piece in block.pieces(whitener.shape[1])]
+    return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+
+def _variances(block: Block, whitener: Array) -> Array:
+    # NumPy is quick along a long last axis, so the rows go there.
+    white = whitener[1:].T @ block.X.T
+    white += whitener[0][:, None]
+    return np.einsum("ij,ij->j", white, white)

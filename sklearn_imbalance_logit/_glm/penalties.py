@@ -81,6 +81,14 @@ def ridge(data: Dataset, precision: Array | float) -> Ridge:
     return Ridge(precisions, data.rows.coordinates.mixing if precisions.any() else None)
 
 
-def weak_prior(data: Dataset) -> Ridge:
-    """Return N(0, 2.5**2) on each slope, whatever the units of its column."""
-    return ridge(data, (prior_units(data.unmixed) / WEAK_PRIOR_DEVIATION) ** 2)
+def weak_prior(data: Dataset, slopes: Array | None = None) -> Ridge:
+    """Return N(0, 2.5**2) on each slope, whatever the units of its column.
+
+    It may leave out those that ``slopes`` does not mark.
+    """
+    columns = data.unmixed
+    if slopes is not None and columns.two_valued[slopes].all():
+        units = columns.columns.range * slopes
+    else:
+        units = prior_units(columns)
+    return ridge(data, (units / WEAK_PRIOR_DEVIATION) ** 2)

@@ -36,7 +36,9 @@ def separated_rows(rows: Rows, directions: Matrix) -> Rows:
 
 
 def _moving(directions: Matrix, block: Block) -> Array:
-    rows = with_ones(block.X)
+    # Only the columns that some direction uses need to be read.
+    used = np.flatnonzero(abs(directions[1:]).sum(axis=1))
+    rows, directions = with_ones(block.X[:, used]), directions[np.append(0, used + 1)]
     if sparse.issparse(directions):
         moves = abs(rows @ directions).sum(axis=1) > 0
     else:
@@ -63,8 +65,9 @@ def hold_diverging(basis: Basis, separation: Separation, control: Control) -> He
         span = sparse.hstack([sparse.csc_array(part) for part in parts], format="csr")
     else:
         span = np.hstack(parts)
-    rows, prior = separated_rows(data.rows, directions), weak_prior(data)
-    along = Ridge(prior.precision, data.rows.coordinates.unmixed(span))
+    moves = data.rows.coordinates.unmixed(span)
+    prior = weak_prior(data, abs(moves[1:, :-1]).sum(axis=1) > 0)
+    rows, along = separated_rows(data.rows, directions), Ridge(prior.precision, moves)
     objective = Objective(
         rows.mapped(span[:, 1:]), LogisticLoss(), along, np.arange(1, span.shape[1] - 1)
     )

@@ -205,9 +205,11 @@ def separating_columns(
     one_sided = np.zeros(data.rows.n_columns + 1, dtype=int)
     slopes = free[free > 0] - 1
     mean = data.event_mean
-    low, high = column_bounds(data.pilot.X[data.pilot.present(False)])
-    slack = HALF_PRECISION * (high - low)
-    if ((low + slack < mean) & (mean < high - slack))[slopes].all():
+    # A few rows on both sides of the events' mean spare a slow pass over them all.
+    if _surrounds(_majority_bounds(data.pilot), mean, slopes) or (
+        data.sample is not None
+        and _surrounds(data.sample.reduce(_majority_bounds, _widest), mean, slopes)
+    ):
         return one_sided, None
     (low, event_low), (high, event_high) = data.columns.low, data.columns.high
     if not loss.event_sign:
@@ -225,6 +227,20 @@ def separating_columns(
     return one_sided, np.concatenate([[-direction @ threshold], direction])
 
 
+def _majority_bounds(block: Block) -> tuple[Array, Array]:
+    return column_bounds(block.X[block.present(False)])
+
+
+def _widest(left: tuple[Array, Array], right: tuple[Array, Array]) -> tuple:
+    return np.minimum(left[0], right[0]), np.maximum(left[1], right[1])
+
+
+def _surrounds(bounds: tuple[Array, Array], mean: Array, slopes: Array) -> bool:
+    low, high = bounds
+    slack = HALF_PRECISION * (high - low)
+    return bool(((low + slack < mean) & (mean < high - slack))[slopes].all())
+
+
 def _recession_directions(
     overlap: Dataset, fit: Solution | None, free: Array, kept: Array, constant: Array
 ) -> Matrix:
@@ -238,7 +254,8 @@ def _recession_directions(
     vectors = axes(size, dropped)
     if fit is not None:
         # Each of these columns has one value on all the overlapping rows.
-        value = overlap.columns.low.min(axis=0)[dropped - 1]
+        some = overlap.rows.gather(lambda block: np.flatnonzero(block.weights)[:1])
+        value = dense(some.X[:1])[0, dropped - 1]
         vectors = sparse.vstack(
             [sparse.csc_array(-value[None]), vectors[1:]], format="csc"
         )

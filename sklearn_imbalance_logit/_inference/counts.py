@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from .._data.blocks import Block
+from .._data.columns import reduce_columns
 from .._data.dataset import Dataset
 from .._typing import Array, Matrix
 
@@ -26,7 +27,7 @@ def indicator_counts(data: Dataset) -> Array:
 def is_indicator(X: Matrix) -> Array:
     """Say which columns hold nothing but 0 and 1."""
     if not sparse.issparse(X):
-        return ((X == 0) | (X == 1)).all(axis=0)
+        return ~reduce_columns(np.logical_or, (X != 0) & (X != 1), False)
     others = X.indices[(X.data != 0) & (X.data != 1)]
     return np.bincount(others, minlength=X.shape[1]) == 0
 
@@ -34,5 +35,5 @@ def is_indicator(X: Matrix) -> Array:
 def _block_counts(index: Array, frequency: bool, block: Block) -> tuple[Array, Array]:
     block = block.take(block.weights > 0) if block.absent.size else block
     weights = block.weights if frequency else np.ones(len(block))
-    counts = np.array([weights * block.is_event, weights]) @ block.raw
-    return ~is_indicator(block.raw)[index], counts[:, index]
+    counts = weights[block.events] @ block.raw[block.events], weights @ block.raw
+    return ~is_indicator(block.raw)[index], np.array(counts)[:, index]

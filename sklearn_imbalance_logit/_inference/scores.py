@@ -1,5 +1,6 @@
 """One pass that sums the products of the rows' gradients, class by class."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
@@ -35,6 +36,14 @@ class ScoreSums:
     subsample: Subsample | None
     by_group: tuple[GroupSums, GroupSums] | None
 
+    @classmethod
+    def of(cls, reduced: tuple, weights: Array) -> "ScoreSums":
+        """Name what a pass of ``score_task`` has added up."""
+        (products, totals, weighted, squared_weights), pieces, by_group = reduced
+        subsample = Subsample.of(pieces) if pieces else None
+        sums = products, totals, weighted, squared_weights, weights
+        return cls(*sums, subsample, by_group or None)
+
     def centered(self, label: int) -> Array:
         """Return a class's meat, with its number of rows taken as fixed."""
         mean = self.totals[label] / self.weights[label]
@@ -54,29 +63,21 @@ def squared_residuals(block: Block, residuals: Array, frequency: bool) -> Array:
 def sum_scores(fit: Fit, for_intervals: bool) -> ScoreSums:
     """Sum the scores of the rows that determine a fit."""
     assert fit.solution is not None
+    task, theta = score_task(fit, for_intervals), fit.solution.theta
+    reduced = fit.data.rows.reduce(lambda block: task(block, block.scores(theta)))
+    return ScoreSums.of(reduced, fit.data.totals)
+
+
+def score_task(fit: Fit, for_intervals: bool) -> Callable[[Block, Array], tuple]:
+    """Return what sums a block, given its scores, so that a pass can be shared."""
     data = fit.data
     sampler = Sampler.of(data.rows, fit.factor.whitener) if for_intervals else None
-    task = partial(
-        _block_sums, fit.objective.loss, fit.solution.theta, data.frequency, sampler
-    )
-    sums, pieces, by_group = data.rows.reduce(task)
-    products, totals, weighted, squared_weights = sums
-    subsample = Subsample.of(pieces) if pieces else None
-    return ScoreSums(
-        products,
-        totals,
-        weighted,
-        squared_weights,
-        data.totals,
-        subsample,
-        by_group or None,
-    )
+    return partial(_block_sums, fit.objective.loss, data.frequency, sampler)
 
 
 def _block_sums(
-    loss: Loss, theta: Array, frequency: bool, sampler: Sampler | None, block: Block
+    loss: Loss, frequency: bool, sampler: Sampler | None, block: Block, scores: Array
 ) -> tuple:
-    scores = block.scores(theta)
     scores[block.absent] = 0
     terms = loss.terms(block, scores.copy())
     residuals = loss.residuals(block, terms)

@@ -1,5 +1,6 @@
 """The limit, and whether the majority is large enough for it to be the fit."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -7,13 +8,17 @@ import numpy as np
 
 from .._data.basis import Basis
 from .._data.blocks import Block
+from .._data.dataset import Dataset
 from .._data.rows import add
-from .._glm.fit import Fit, unpenalized_fit
-from .._glm.losses import LimitLoss, LogisticLoss, Loss
-from .._glm.newton import Control
+from .._glm.fit import Fit, finite_fit, unpenalized_fit
+from .._glm.losses import LimitLoss, LogisticLoss
+from .._glm.newton import Control, minimize
+from .._glm.objective import Objective
+from .._glm.schedule import has_costly_hessian
 from .._glm.separation import find_separation
 from .._inference.divergence import diverging_terms
-from .._inference.scores import ScoreSums, squared_residuals, sum_scores
+from .._inference.scores import ScoreSums, score_task, squared_residuals, sum_scores
+from .._linalg.factor import Factor
 from .._linalg.matrices import row_dots
 from .._typing import Array
 from .tilt import Tilt, highest, tail_length
@@ -22,6 +27,8 @@ from .tilt import Tilt, highest, tail_length
 # standard errors, up to which the majority is as good as infinite.
 LARGEST_VARIANCE_RATIO = 0.25
 LARGEST_DISTANCE = 0.5
+# Rows whose odds are under this add no more than it to the ratio, whatever they hold.
+_SMALL_ODDS = LARGEST_VARIANCE_RATIO / 4
 
 
 @dataclass(frozen=True)
@@ -31,7 +38,7 @@ class Limit:
     Attributes
     ----------
     variance_ratio : the most, over the finite slopes, of Theorem 1's variance over
-        that which the events alone leave.
+        that which the events alone leave. Without ``sums`` it is an upper bound.
     distance : the most by which one Newton step of the ordinary fit moves such a
         slope, in standard errors. Infinite if the ratio has already decided.
     log_likelihood : the ordinary one, of the rows that overlap.
@@ -78,36 +85,75 @@ def find_limit(
 def judge_limit(fit: Fit, for_intervals: bool) -> Limit:
     """Make the passes that compare a fit of the limit with the ordinary one."""
     assert fit.solution is not None
-    data, theta = fit.data, fit.solution.theta
-    length = tail_length(data.counts[0])
-    task = partial(_ordinary_sums, theta, length)
-    tail, (loss, gradient) = data.rows.reduce(task, partial(_merge, length))
-    if fit.objective.wide:
-        squares = data.rows.reduce(
-            partial(_squared_odds, fit.objective.loss, theta, data.frequency)
-        )
-        return Limit(fit, None, np.inf, np.inf, -loss, Tilt.of(data, squares, tail))
-    sums = sum_scores(fit, for_intervals)
-    tilt = Tilt.of(data, sums.products[0, 0, 0], tail)
-    return Limit(fit, sums, *_discrepancies(fit, sums, gradient), -loss, tilt)
-
-
-def _discrepancies(fit: Fit, sums: ScoreSums, gradient: Array) -> tuple[float, float]:
-    """Return the variance ratio and the distance, given the ordinary gradient."""
-    assert fit.solution is not None
-    data, theta, factor = fit.data, fit.solution.theta, fit.factor
-    terms = data.rows.coordinates.unmixed(np.eye(len(theta)))[1:]
-    terms = terms[~diverging_terms(data.rows.coordinates, fit.directions)[1:]]
-    influence = terms @ factor.inverse()
-    variances = row_dots(influence, terms)
-    varies = variances > 0
-    ratios = (
-        row_dots(influence @ sums.centered(0), influence)[varies] / variances[varies]
+    data, objective = fit.data, fit.objective
+    # A bound saves a Gram matrix of all the rows, unless it leaves the matter open.
+    bounded = objective.wide or (has_costly_hessian(objective) and not for_intervals)
+    also = (
+        partial(_large_odds, objective, data.frequency)
+        if bounded
+        else score_task(fit, for_intervals)
     )
-    ratio = float(ratios.max(initial=0))
-    if ratio > LARGEST_VARIANCE_RATIO or _moves_events(fit):
-        return ratio, np.inf
-    terms = terms[varies] / np.sqrt(variances[varies, None])
+    length = tail_length(data.counts[0])
+    task = partial(_ordinary_sums, fit.solution.theta, length, also)
+    tail, (loss, gradient, reduced) = data.rows.reduce(task, partial(_merge, length))
+    sums = None if bounded else ScoreSums.of(reduced, data.totals)
+    tilt = Tilt.of(data, reduced[0] if sums is None else sums.products[0, 0, 0], tail)
+    if objective.wide:
+        return Limit(fit, None, np.inf, np.inf, -loss, tilt)
+    terms = _finite_slopes(fit)
+    meat = _SMALL_ODDS * fit.hessian + reduced[1] if sums is None else sums.products[0]
+    ratio = _variance_ratio(fit, terms, meat)
+    if sums is None and ratio > LARGEST_VARIANCE_RATIO:
+        sums = sum_scores(fit, for_intervals)
+        ratio = _variance_ratio(fit, terms, sums.products[0])
+    decided = ratio > LARGEST_VARIANCE_RATIO or _moves_events(fit)
+    distance = np.inf if decided else _distance(fit, terms, gradient)
+    return Limit(fit, sums, ratio, distance, -loss, tilt)
+
+
+def limit_near(ordinary: Fit, control: Control) -> Fit | None:
+    """Go on from a penalised ordinary fit to the limit, if that seems to be close."""
+    data = ordinary.data
+    # The limit's variance ratios are averages of the majority's odds, under the tilt.
+    first, second = data.rows.reduce(partial(_odds_sums, ordinary.theta))
+    if not second <= LARGEST_VARIANCE_RATIO * first:
+        return None
+    objective = replace(ordinary.objective, loss=LimitLoss(data.event_sum))
+    point = objective.evaluate(ordinary.theta, True)
+    if not isinstance(point.curvature, Factor):
+        return None
+    # Between fits that are close, a Newton step either way is about as long.
+    step = _slopes(data, point.curvature) @ point.curvature.solve(point.gradient)
+    if np.abs(step).max(initial=0) > 2 * LARGEST_DISTANCE:
+        return None
+    return finite_fit(data, objective, minimize(objective, point, control))
+
+
+def _slopes(
+    data: Dataset, factor: Factor, chosen: Array | slice = slice(None)
+) -> Array:
+    """Return the rows that read off some slopes, in standard errors."""
+    terms = data.rows.coordinates.unmixed(np.eye(factor.size))[1:][chosen]
+    white = terms @ factor.whitener
+    errors = np.sqrt(row_dots(white, white))
+    return terms[errors > 0] / errors[errors > 0, None]
+
+
+def _finite_slopes(fit: Fit) -> Array:
+    diverging = diverging_terms(fit.data.rows.coordinates, fit.directions)
+    return _slopes(fit.data, fit.factor, ~diverging[1:])
+
+
+def _variance_ratio(fit: Fit, terms: Array, meat: Array) -> float:
+    """The meat needs no centring, since that changes the intercept's variance alone."""
+    influence = terms @ fit.factor.inverse()
+    return float(row_dots(influence @ meat, influence).max(initial=0))
+
+
+def _distance(fit: Fit, terms: Array, gradient: Array) -> float:
+    """Return the most that the ordinary fit's Newton step moves any of the terms."""
+    assert fit.solution is not None
+    theta, factor = fit.solution.theta, fit.factor
     gradient = gradient + fit.objective.penalty.terms(theta, None)[1]
     distance = np.abs(terms @ factor.solve(gradient)).max(initial=0)
     # At such small odds the ordinary Hessian is over half the limit's, or so.
@@ -115,7 +161,7 @@ def _discrepancies(fit: Fit, sums: ScoreSums, gradient: Array) -> tuple[float, f
         ordinary = replace(fit.objective, loss=LogisticLoss()).evaluate(theta, True)
         assert ordinary.curvature is not None
         distance = np.abs(terms @ ordinary.curvature.solve(gradient)).max()
-    return ratio, float(distance)
+    return float(distance)
 
 
 def _moves_events(fit: Fit) -> bool:
@@ -123,18 +169,36 @@ def _moves_events(fit: Fit) -> bool:
     return fit.held is not None and fit.held.rows.reduce(lambda b: len(b.events)) > 0
 
 
-def _ordinary_sums(theta: Array, length: int, block: Block) -> tuple:
+def _ordinary_sums(
+    theta: Array, length: int, also: Callable[[Block, Array], tuple], block: Block
+) -> tuple:
+    """Return the top scores, the ordinary loss and gradient, and ``also``'s sums."""
     scores = block.scores(theta)
     tail = scores.copy()
     tail[block.events] = tail[block.absent] = -np.inf
     scores[block.absent] = 0
-    value, slope, _ = LogisticLoss().terms(block, scores)
-    return highest(tail, length), (value, block.moments(slope))
+    value, slope, _ = LogisticLoss().terms(block, scores.copy())
+    return highest(tail, length), (value, block.moments(slope), also(block, scores))
 
 
-def _squared_odds(loss: Loss, theta: Array, frequency: bool, block: Block) -> float:
-    odds = loss.terms(block, block.scores(theta)).slope
-    return squared_residuals(block, odds, frequency).sum()
+def _large_odds(
+    objective: Objective, frequency: bool, block: Block, scores: Array
+) -> tuple:
+    """Return the squared odds, and the meat's excess over a share of the Hessian."""
+    odds = objective.loss.terms(block, scores).slope
+    squares = squared_residuals(block, odds, frequency)
+    if objective.wide:
+        return squares.sum(), 0.0
+    excess = squares - _SMALL_ODDS * odds
+    large = np.flatnonzero(excess > 0)
+    return squares.sum(), Block(block.X[large]).gram(excess[large])
+
+
+def _odds_sums(theta: Array, block: Block) -> tuple:
+    odds = np.exp(block.scores(theta))
+    odds[block.events] = odds[block.absent] = 0
+    weighted = block.weigh(odds.copy())
+    return weighted.sum(), weighted @ odds
 
 
 def _merge(length: int, left: tuple, right: tuple) -> tuple:

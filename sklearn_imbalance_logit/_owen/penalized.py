@@ -1,12 +1,10 @@
 """The fit under the caller's ``C``, which leaves no term diverging."""
 
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
 from .._data.basis import Basis, resolved_columns, well_conditioned
-from .._data.blocks import Block
 from .._data.dataset import Dataset
 from .._glm.cone import axes
 from .._glm.fit import Fit, finite_fit
@@ -21,7 +19,7 @@ from .._linalg.factor import Factor
 from .._linalg.precision import HALF_PRECISION
 from .._linalg.rank import without
 from .._typing import Array
-from .limit import LARGEST_VARIANCE_RATIO, judge_limit
+from .limit import judge_limit, limit_near
 from .problem import Outcome, Problem
 
 # Past this many columns, no matrix is formed that the caller did not ask for.
@@ -52,16 +50,19 @@ def penalized_outcome(problem: Problem) -> Outcome:
         if regime != "limit":
             fit = _ridge_fit(data, objective, problem.control, start)
     limit = None
-    if regime == "limit" or (
-        regime == "auto" and moderate and fit and _has_small_odds(fit)
-    ):
+    if regime == "limit":
         start = start if fit is None else fit.data.rows.coordinates.unmixed(fit.theta)
         objective = replace(objective, loss=LimitLoss(data.event_sum))
-        limit = judge_limit(
-            _ridge_fit(data, objective, problem.control, start), problem.intervals
-        )
-        if regime == "limit" or limit.is_close:
-            fit, shift = limit.fit, 0.0
+        fit, shift = _ridge_fit(data, objective, problem.control, start), 0.0
+        limit = judge_limit(fit, problem.intervals)
+    elif (
+        regime == "auto"
+        and moderate
+        and fit
+        and (near := limit_near(fit, problem.control))
+    ):
+        limit = judge_limit(near, problem.intervals)
+        fit = near if limit.is_close else fit
     assert fit is not None
     constant = without(data.candidates, objective.free)
     null = (
@@ -89,19 +90,3 @@ def _ridge_fit(
         )
         solution = solve(data, objective, control)
     return finite_fit(data, objective, solution)
-
-
-def _has_small_odds(fit: Fit) -> bool:
-    """Say whether the limit has a chance of being close to this ordinary fit.
-
-    Its variance ratios are averages of the majority's odds, under the tilt.
-    """
-    first, second = fit.data.rows.reduce(partial(_odds_sums, fit.theta))
-    return bool(second <= LARGEST_VARIANCE_RATIO * first)
-
-
-def _odds_sums(theta: Array, block: Block) -> tuple:
-    odds = np.exp(block.scores(theta))
-    odds[block.events] = odds[block.absent] = 0
-    weighted = block.weigh(odds.copy())
-    return weighted.sum(), weighted @ odds
