@@ -1,6 +1,7 @@
 """Real design matrices, resampled, with labels from the fitted model or their own."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 
 import numpy as np
 import statsmodels.api as sm
@@ -44,11 +45,15 @@ def _samples(
         yield X[index], labels
 
 
-def _hc0(X: np.ndarray, y: np.ndarray) -> np.ndarray:
+def _hc0(X: np.ndarray, y: np.ndarray, kept: np.ndarray) -> np.ndarray:
+    """Return statsmodels' intervals, without the redundant columns. NaN if it fails."""
+    ends, X = np.full((len(kept), 2), np.nan), X[:, kept]
     scale = np.where(X.std(axis=0) > 0, X.std(axis=0), 1)
     design = sm.add_constant((X - X.mean(axis=0)) / scale, has_constant="add")
-    fit = sm.GLM(y, design, sm.families.Binomial()).fit(cov_type="HC0", maxiter=25)
-    return fit.conf_int()[1:] / scale[:, None]
+    with suppress(np.linalg.LinAlgError):
+        fit = sm.GLM(y, design, sm.families.Binomial()).fit(cov_type="HC0", maxiter=25)
+        ends[kept] = fit.conf_int()[1:] / scale[:, None]
+    return ends
 
 
 def measure(
@@ -63,6 +68,6 @@ def measure(
         ]
         tally.add(model, truth, queries)
         if not modelled:
-            rival = holds(quietly(_hc0, rows, labels), truth[1:])
-            tally.rival.append(np.nan_to_num(rival) + 0 * tally.slopes[-1])
+            kept = ~np.isnan(tally.slopes[-1])
+            tally.rival.append(holds(quietly(_hc0, rows, labels, kept), truth[1:]))
     return tally

@@ -92,8 +92,8 @@ def infer(outcome: Outcome, prevalence_shift: float | None, sign: int) -> Infere
     if inference.df < 1:
         raise ValueError(
             f"There are too few groups for clustered errors: {inference.n_groups}, "
-            f"for {len(fit.objective.free)} terms with the intercept. There must be more "
-            "groups than terms. Use finer groups or fewer columns, or set "
+            f"for {len(fit.objective.free)} terms with the intercept. There must be "
+            "more groups than terms. Use finer groups or fewer columns, or set "
             "intervals=False."
         )
     inference = with_profiles(request, inference)
