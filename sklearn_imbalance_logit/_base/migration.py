@@ -114,7 +114,7 @@ def _owen_inference(old: State, sign: int, facts: State) -> State:
         "n_groups": 0,
         "df": np.inf,
         "profiles": _owen_bounds(divergence, sign * raw, sign),
-        "design_effect": 1.0,
+        "boundary": {"df": 2, "design_effect": 1.0},
         "directions": np.linalg.solve(moves[pivots].T, directions.T).T,
         "pivots": pivots,
         "null": np.zeros((len(theta) - 1, np.count_nonzero(status == "aliased"))),

@@ -8,7 +8,7 @@ from .._data.coordinates import Coordinates
 from .._linalg.matrices import dense, row_dots, scale_rows, with_ones
 from .._linalg.rank import null_components
 from .._typing import Array, Matrix
-from .estimates import Errors, Estimates, boundary_root
+from .estimates import Boundary, Errors, Estimates
 from .profiles import Profiles
 from .sandwich import Sandwich
 
@@ -29,7 +29,7 @@ class Inference:
     model : the inverse of the Hessian.
     count_variance : the part of its intercept's variance that a known rate removes.
     n_groups, df : 0 and infinity without groups. ``df`` is that of Student's t.
-    design_effect : widens the bounds of diverging terms, which have no sandwich.
+    boundary : sets the bounds of diverging terms, which have no sandwich.
     directions, pivots : the recession directions, and the term that measures each.
     null : for each aliased term, the slopes of a combination that is constant.
     counts : the events and the rows at which each column is 1; NaN unless it is 0/1.
@@ -49,7 +49,7 @@ class Inference:
     n_groups: int
     df: float
     profiles: Profiles
-    design_effect: float
+    boundary: Boundary
     directions: Array
     pivots: Array
     null: Array
@@ -121,19 +121,18 @@ class Inference:
         )
         # The root of the deviance stands where Wald's ratio to the model's error did.
         errors, unit = self.errors(terms, kind), self.errors(terms, "model").largest
-        design_effect = 1 if kind == "model" else self.design_effect
+        boundary = Boundary() if kind == "model" else self.boundary
         goals = np.where(
             diverging,
-            boundary_root(level, design_effect),
+            boundary.root(level),
             errors.half_width(level) / unit,
         )
         for column, sign in ((table.lower, -1), (table.upper, 1)):
             column[profiled] = self.profiles.value_at(sign * goals)[profiled]
         if with_p_values:
             roots = self.profiles.root_at_zero()
-            on_boundary = np.exp(-(roots**2) / (2 * design_effect))
             table.p_value[profiled] = np.where(
-                diverging, on_boundary, errors.p_value(roots * unit)
+                diverging, boundary.p_value(roots), errors.p_value(roots * unit)
             )[profiled]
         table.std_error[diverging] = np.nan
         for column in table[1:]:

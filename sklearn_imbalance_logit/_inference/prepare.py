@@ -11,7 +11,7 @@ from .._glm.fit import Fit
 from .._typing import Array
 from .counts import indicator_counts
 from .divergence import bound_terms, diverging_terms
-from .estimates import boundary_root
+from .estimates import Boundary
 from .inference import Inference
 from .profiles import Profiles
 from .profiling import profile_terms
@@ -88,7 +88,7 @@ def with_covariances(request: Request) -> Inference:
         n_groups=built.n_groups,
         df=built.n_groups - len(fit.objective.free) if built.n_groups else np.inf,
         profiles=Profiles.of(*TermNodes.of([]), np.zeros(size, dtype=int)),
-        design_effect=design_effect,
+        boundary=Boundary(2 if sums else max(len(basis.kept), 2), design_effect),
         directions=directions,
         pivots=fit.pivots,
         null=coordinates.unmixed(basis.null)[1:],
@@ -131,7 +131,7 @@ def _profiles(request: Request, inference: Inference) -> Profiles:
     diverging = np.flatnonzero(inference.status == "diverging")
     # With as many terms as rows, the others can make up for any one of them.
     if len(diverging) and len(request.basis.kept) < request.basis.data.counts.sum():
-        goal = boundary_root(_HIGHEST_LEVEL, inference.design_effect)
+        goal = inference.boundary.root(_HIGHEST_LEVEL)
         nodes, sides[diverging] = bound_terms(
             request.basis, fit, subsample, terms[diverging], shifts[diverging], goal
         )

@@ -7,6 +7,7 @@ import numpy as np
 
 from .._data.coordinates import Coordinates
 from .._typing import Array
+from .estimates import Boundary
 from .inference import Inference
 from .profiles import Profiles
 from .sandwich import Sandwich
@@ -18,6 +19,7 @@ def export_inference(inference: Inference) -> dict[str, Any]:
     """Return the fields, with each symmetric matrix as its upper triangle."""
     saved = {each.name: getattr(inference, each.name) for each in fields(inference)}
     upper = np.triu_indices(len(inference.theta))
+    saved["boundary"] = inference.boundary._asdict()
     saved["model"] = inference.model[upper]
     for name in _SANDWICHES:
         saved[name] = {key: m[upper] for key, m in saved[name]._asdict().items()}
@@ -37,6 +39,7 @@ def restore_inference(saved: dict[str, Any]) -> Inference:
         return whole
 
     built: dict[str, Any] = {
+        "boundary": Boundary(**saved["boundary"]),
         "model": matrix(saved["model"]),
         "coordinates": Coordinates(**saved["coordinates"]),
         "profiles": Profiles(**saved["profiles"]),

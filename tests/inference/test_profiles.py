@@ -182,9 +182,13 @@ def test_a_reference_without_events_bounds_every_level_from_below():
 
 def test_complete_separation_bounds_the_column_that_it_needs():
     X, y = samples.separated()
-    ends = samples.fit_quietly(Owen(), X, y).conf_int()
-    assert profile(X, y, 1, ends[0, 0]) == pytest.approx(2.996, rel=0.02)
-    assert np.isinf([ends[0, 1], *ends[1]]).all()
+    model = samples.fit_quietly(Owen(), X, y)
+    for kind, df in (("model", 2), ("population", 3)):
+        ends = model.conf_int(kind=kind)
+        assert 2 * profile(X, y, 1, ends[0, 0]) == pytest.approx(
+            stats.chi2.ppf(0.95, df), 0.02
+        )
+        assert np.isinf([ends[0, 1], *ends[1]]).all()
 
 
 @pytest.mark.parametrize("regime", ["auto", "finite"])
