@@ -73,7 +73,8 @@ def car_claims(folder: Path) -> Iterator[Row]:
     }
     for kind, key in (("model", "model_based"), ("population", "HC0")):
         ours = [
-            fit.wald_test(list(range(2, 7)), kind=kind).statistic for fit in fits.values()
+            fit.wald_test(list(range(2, 7)), kind=kind).statistic
+            for fit in fits.values()
         ]
         yield (
             f"joint tests: {key}".replace("_", "-"),

@@ -30,7 +30,9 @@ sphinx_gallery_conf = {
     "examples_dirs": "examples",
     "gallery_dirs": "auto_examples",
     "filename_pattern": r"\.py$",
-    "within_subsection_order": ExplicitOrder(["quickstart.py", "coefficients.py", "*"]),
+    "within_subsection_order": ExplicitOrder(
+        ["quickstart.py", "coefficients.py", "published_result.py", "*"]
+    ),
     "download_all_examples": False,
     "write_computation_times": False,
     "capture_repr": ("_repr_html_",),

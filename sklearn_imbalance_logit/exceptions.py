@@ -10,7 +10,7 @@ __all__ = [
 
 
 class RegimeWarning(UserWarning):
-    """The data do not support the plain limit, so another fit was made."""
+    """The data do not support the fit that was tried first, or leave it in doubt."""
 
 
 class SeparationWarning(RegimeWarning):

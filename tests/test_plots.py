@@ -80,3 +80,19 @@ def test_the_refits_bracket_both_rules(feature):
 def test_the_wrong_estimator_is_named():
     with pytest.raises(TypeError, match="Got SampleMinimaxClassifier"):
         CoefficientDisplay.from_estimator(fitted(Minimax()))
+
+
+def test_the_forest_plot_draws_effects():
+    model = samples.fit_quietly(Owen(), FRAME, y)
+    effects = model.marginal_effects(FRAME)
+    display = CoefficientDisplay(effects).plot()
+    assert_allclose(
+        line(display, "estimate").get_xdata(), effects.columns["estimate"][:2]
+    )
+    assert display.ax_.get_xlabel().startswith("Average marginal effect for 1 (95%")
+    ratio = model.compare(FRAME.assign(dose=1), FRAME.assign(dose=0), "ratio")
+    display = CoefficientDisplay(ratio).plot()
+    assert_allclose(line(display, "estimate").get_xdata(), ratio.columns["estimate"])
+    assert display.ax_.get_xscale() == "log"
+    with pytest.raises(ValueError, match="table of effects"):
+        CoefficientDisplay(effects, odds_ratio=True).plot()

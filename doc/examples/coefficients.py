@@ -5,8 +5,7 @@ A coefficient table and a forest plot
 Every airline gets a column, though that makes one of them redundant and some airlines
 never had a four-hour delay. The table marks both kinds of term.
 
-Delays cluster on stormy days, and these intervals take flights to be independent. So
-they are too narrow for claims about other years.
+Delays come together on stormy days, so the flights are grouped by day.
 """
 
 import textwrap
@@ -14,7 +13,7 @@ import warnings
 
 import matplotlib.pyplot as plt
 from sklearn.compose import make_column_transformer
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from sklearn_imbalance_logit import OwenLimitLogisticRegression
@@ -23,6 +22,7 @@ from sklearn_imbalance_logit.plot import CoefficientDisplay, OverlapDisplay
 
 X = load_flight_delays(as_frame=True).frame
 y = X.pop("delayed").map({0: "not late", 1: "very late"})
+day = (X["hour"].diff() < -6).cumsum()  # the flights are in order
 
 encode = make_column_transformer(
     (StandardScaler(), ["hour", "temperature", "humidity", "wind_speed"]),
@@ -30,7 +30,8 @@ encode = make_column_transformer(
     verbose_feature_names_out=False,
 ).set_output(transform="pandas")
 with warnings.catch_warnings(record=True, action="always") as caught:
-    pipeline = make_pipeline(encode, OwenLimitLogisticRegression()).fit(X, y)
+    pipeline = Pipeline([("encode", encode), ("model", OwenLimitLogisticRegression())])
+    pipeline.fit(X, y, model__groups=day)
 print(textwrap.fill(str(caught[0].message), 80))
 
 # %%

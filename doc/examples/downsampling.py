@@ -22,7 +22,7 @@ kept = (y_train == 1) | (np.random.default_rng(0).random(len(y_train)) < 0.05)
 
 _, ax = plt.subplots(layout="constrained")
 for name, prevalence in (("uncorrected", None), ("with prevalence", y_train.mean())):
-    model = OwenLimitLogisticRegression(prevalence=prevalence)
+    model = OwenLimitLogisticRegression(regime="finite", prevalence=prevalence)
     chances = model.fit(X_train[kept], y_train[kept]).predict_proba(X_test)[:, 1]
     print(f"{name}: mean probability {chances.mean():.4f}, true {y_test.mean():.4f}")
     seen, predicted = calibration_curve(y_test, chances, n_bins=8, strategy="quantile")

@@ -21,11 +21,11 @@ events, majority = np.flatnonzero(y == 1), np.flatnonzero(y == 0)
 
 def fit_with(n_majority):
     rows = np.append(events, rng.choice(majority, n_majority))
-    return OwenLimitLogisticRegression().fit(X[rows], y[rows])
+    return OwenLimitLogisticRegression(regime="limit").fit(X[rows], y[rows])
 
 
 needed = required_majority_size(fit_with(5000), precision=0.05)
-full = OwenLimitLogisticRegression().fit(X, y)
+full = OwenLimitLogisticRegression(regime="limit").fit(X, y)
 errors = [fit_with(needed).coef_[0] - full.coef_[0] for _ in range(100)]
 worst = (np.abs(errors) <= 0.05).mean(axis=0).min()
 print(f"{needed:,} rows are needed. The worst slope is within 0.05 in {worst:.0%}.")

@@ -55,3 +55,17 @@ def test_names_come_from_a_pipeline():
     assert pipeline[-1].summary(feature_names=names).terms[1:] == ["age", "dose"]
     with pytest.raises(ValueError, match="2 names"):
         pipeline[-1].summary(feature_names=["age"])
+
+
+def test_an_indicator_has_its_events_and_rows():
+    X, y = samples.with_empty_level()
+    X, counts = (
+        np.column_stack([X, X[:, 0] > 0, 2 * (X[:, 1] > 0)]),
+        np.arange(2000) % 3,
+    )
+    for kind, weight in (("frequency", counts), ("sampling", counts > 0)):
+        table = samples.fit_quietly(Owen(weight_type=kind), X, y, counts).summary()
+        marked = table.to_pandas()[["events", "rows"]].dropna()
+        assert list(marked.index) == ["x2", "x3"]
+        assert_allclose(marked.T, [weight * y, weight] @ X[:, 2:4])
+    assert "events" in str(table).splitlines()[len(table.header) + 1]
