@@ -1,4 +1,4 @@
-"""What each library does, at its unpenalised defaults, with awkward data."""
+"""What each library's unpenalised fit does with awkward data."""
 
 import warnings
 from collections.abc import Callable, Iterator
@@ -33,7 +33,9 @@ def _glum(X: np.ndarray, y: np.ndarray) -> np.ndarray:
 
 FITS: dict[str, Fit] = {
     "sklearn-imbalance-logit": _classifier(OwenLimitLogisticRegression),
-    "scikit-learn": _classifier(lambda: logistic_regression(C=np.inf)),
+    "scikit-learn": _classifier(
+        lambda: logistic_regression(np.inf, solver="newton-cholesky", tol=1e-8)
+    ),
     "statsmodels": _statsmodels,
     "glum": _glum,
     "firthmodels": _classifier(FirthLogisticRegression),

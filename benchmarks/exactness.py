@@ -33,10 +33,10 @@ def minimax_errors(X: np.ndarray, y: np.ndarray) -> list[float]:
 def tilt_gap(X: np.ndarray, y: np.ndarray) -> str:
     """Return the gap between the tilted mean and the events', in deviations."""
     model = quietly(OwenLimitLogisticRegression().fit, X, y)
-    if model.diagnostics_["weak_prior"]:
-        return f"({model.regime_}, with the prior)"
+    if model.limit_coef_ is None:
+        return "no limit"
     gaps = X[y == 0] - X[y == 1].mean(axis=0)
-    return f"{np.abs(softmax(gaps @ model.coef_[0]) @ gaps / X.std(axis=0)).max():.0e}"
+    return f"{np.abs(softmax(gaps @ model.limit_coef_[0]) @ gaps / X.std(axis=0)).max():.0e}"
 
 
 def entropy_balancing(folder: Path) -> list[list]:

@@ -51,7 +51,7 @@ def _hc0(X: np.ndarray, y: np.ndarray, kept: np.ndarray) -> np.ndarray:
     scale = np.where(X.std(axis=0) > 0, X.std(axis=0), 1)
     design = sm.add_constant((X - X.mean(axis=0)) / scale, has_constant="add")
     with suppress(np.linalg.LinAlgError):
-        fit = sm.GLM(y, design, sm.families.Binomial()).fit(cov_type="HC0", maxiter=25)
+        fit = sm.Logit(y, design, check_rank=False).fit(disp=False, cov_type="HC0")
         ends[kept] = fit.conf_int()[1:] / scale[:, None]
     return ends
 

@@ -149,7 +149,7 @@ def table_columns(
     if odds_ratios:
         with np.errstate(over="ignore"):
             ratios = np.exp([table.estimate, table.lower, table.upper])
-        ratios[0, status == "aliased"] = np.nan
+        ratios[0, (status == "aliased") | (status == "offset")] = np.nan
         columns |= zip(
             ("odds_ratio", "odds_ratio_lower", "odds_ratio_upper"), ratios, strict=True
         )
