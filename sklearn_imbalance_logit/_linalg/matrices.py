@@ -73,9 +73,9 @@ def row_dots(left: Matrix, right: Array) -> Array:
     """Return the dot product of each row of one array with that row of the other."""
     if not isinstance(left, np.ndarray):
         return left.multiply(right).sum(axis=1)
-    # BLAS repays a call for each row only if the rows are long.
-    if left.shape[1] > 256:
-        return (left[:, None] @ right[:, :, None])[:, 0, 0]
+    # BLAS repays a call for each row if the rows are few, or contiguous and long.
+    if len(left) < 256 or (left.shape[1] > 256 and left.strides[1] == left.itemsize):
+        return np.vecdot(left, right)
     return np.einsum("ij,ij->i", left, right)
 
 
@@ -101,3 +101,8 @@ def with_column(X: Matrix, column: Array) -> Matrix:
     if sparse.issparse(X):
         return sparse.hstack([X, sparse.csr_array(column[:, None])], format="csr")
     return np.column_stack([X, column])
+
+
+def row_norms(rows: Array) -> Array:
+    """Return the length of each row."""
+    return np.sqrt(row_dots(rows, rows))

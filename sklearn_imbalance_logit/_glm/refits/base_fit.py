@@ -18,7 +18,7 @@ from ..objective import Objective, Point
 from ..penalties import Ridge
 from .bounds import Bound, LengthBound, RidgeBound
 from .expansion import MAX_WIDTH, Stage, expand
-from .gradients import loss_gradients
+from .gradients import loss_gradients, rough_error
 from .whiteners import ExactWhitener, Whitener, block_whitener
 
 # A factor is no larger than dense rows, and saves most of each refit's passes.
@@ -34,6 +34,7 @@ class BaseFit:
     whitener : gives the coordinates of every step from ``theta``.
     residual : the whitened gradient that is left at ``theta``.
     bound : limits how far a step can change the Hessian.
+    rough_error : bounds the rounding of a rough gradient; None if none would pay.
     stages : ever more exact, and more costly, models of the gradient.
     """
 
@@ -44,13 +45,14 @@ class BaseFit:
     whitener: Whitener
     residual: Array
     bound: Bound
-    stages: tuple[Stage, ...] = ()
+    rough_error: float | None
+    stages: tuple[Stage, ...]
 
     def moved(self, step: Array) -> Array:
         """Return the parameters after each whitened step."""
         return self.theta + self.whitener.unwhiten(step)
 
-    def gradient(self, step: Array, stage: Stage | None, rough: Array) -> Array:
+    def gradient(self, step: Array, stage: Stage | None, rough: Array | None) -> Array:
         """Return the whitened gradient after each step, by a stage or else by a pass.
 
         Those marked ``rough`` need only single precision.
@@ -92,9 +94,12 @@ def prepare(
         whitener, least = block_whitener(objective, point, penalty.diagonal, size)
         bound = RidgeBound(least)
     residual = whitener.whiten(point.gradient)
-    return BaseFit(
-        block, theta, penalty, free, whitener, residual, bound, stages
-    ), point
+    assert point.hessian is not None
+    rounding = rough_error(len(block), point.hessian[0, 0])
+    base = BaseFit(
+        block, theta, penalty, free, whitener, residual, bound, rounding, stages
+    )
+    return base, point
 
 
 def longest_row(rows: LocalRows, whitener: Array) -> float:

@@ -26,11 +26,12 @@ _LARGEST_INFLATION = 32.0
 class FormBound:
     """``sum(w * |a|**2 * exp(r * |a|) * outer(a, a))`` for each of ``RADII``.
 
-    By the Cauchy-Schwarz inequality, the root of a step's form bounds the change.
+    By the Cauchy-Schwarz inequality, the root of a step's form bounds the change. Terms
+    that would overflow are cut down, by at most the factors ``exp(log_excess)``.
     """
 
     matrices: Array
-    slack = 1
+    log_excess: Array
 
     def forms(self, step: Array, radius: Array) -> tuple[Array, Array]:
         """Return each step's form at a radius of 0, and a bound on it at ``radius``."""
@@ -39,7 +40,7 @@ class FormBound:
         # The form's logarithm is convex in the radius, so chords lie above it.
         position = np.interp(radius, RADII, _POSITIONS)
         shares = np.maximum(1 - np.abs(position - _POSITIONS[:, None]), 0)
-        chord = np.exp(np.einsum("ri,ir->i", shares, np.log(forms)))
+        chord = np.exp(np.einsum("ri,ir->i", shares, np.log(forms) + self.log_excess))
         return forms[:, 0], np.where(radius <= RADII[-1], chord, np.inf)
 
     def drift(self, step: Array, radius: Array) -> tuple[Array, Array]:
@@ -52,7 +53,6 @@ class LengthBound:
     """The greatest ``|a|``: a cruder bound, where the forms would cost too much."""
 
     longest: float
-    slack = 1
 
     def drift(self, step: Array, radius: Array) -> tuple[Array, Array]:
         change = np.expm1(self.longest * radius)
@@ -61,15 +61,9 @@ class LengthBound:
 
 @dataclass(frozen=True)
 class RidgeBound:
-    """Under a whitener that is not exact, only the ``least`` eigenvalue is known.
-
-    The error that follows supposes that the gradient points along the added row, which
-    among thousands of columns is far from so. It may be discounted by ``slack``, if the
-    last three answers agree.
-    """
+    """Under a whitener that is not exact, only the ``least`` eigenvalue is known."""
 
     least: float
-    slack = 32
 
     def drift(self, step: Array, radius: Array) -> tuple[Array, Array]:
         # The refit may itself halve the curvature.

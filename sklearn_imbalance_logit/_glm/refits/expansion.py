@@ -6,11 +6,12 @@ weighted curvature ``w``, and a refit moves the parameters by ``step``.
 
 from dataclasses import dataclass
 from functools import cache, partial
+from typing import Any
 
 import numpy as np
 
 from ..._data.blocks import Block
-from ..._data.rows import LocalRows
+from ..._data.rows import LocalRows, add
 from ..._linalg.matrices import row_dots
 from ..._typing import Array
 from ..losses import LogisticLoss, softplus
@@ -75,18 +76,18 @@ def expand(
     sizes = [size for size in _EXACT_ROWS if size + cost < len(block) / 4]
     sums = partial(_block_sums, theta, whitener, bool(sizes))
     if not sizes:
-        return FormBound(rows.reduce(sums)[0]), ()
+        return FormBound(*rows.reduce(sums)[1:]), ()
     worst = _worst_rows(rows, theta, whitener, sizes[-1])
     exact, weight = block.take(worst), block.weights.copy()
     weight[worst] = 0
     segment, stages = block.reweighted(weight), []
-    matrices, wedge = np.zeros(()), np.zeros(())
+    totals: tuple[Any, ...] = (0, 0, 0)
     for size, smaller in zip(sizes[::-1], [*sizes[-2::-1], 0], strict=True):
-        more_matrices, more_wedge = LocalRows.of(segment, rows.threads).reduce(sums)
-        matrices, wedge = matrices + more_matrices, wedge + more_wedge
+        totals = add(totals, LocalRows.of(segment, rows.threads).reduce(sums))
         part = exact.take(slice(size))
         derivatives = _derivatives(part, theta, whitener)
-        stages.append(Stage(part, *derivatives, _pack(wedge), FormBound(matrices)))
+        tensor, bound = _pack(totals[0]), FormBound(*totals[1:])
+        stages.append(Stage(part, *derivatives, tensor, bound))
         segment = exact.take(slice(smaller, size))
     return stages[-1].bound, tuple(reversed(stages))
 
@@ -122,22 +123,24 @@ def _whitened(theta: Array, whitener: Array, block: Block) -> tuple[Array, ...]:
 
 def _block_sums(
     theta: Array, whitener: Array, with_tensor: bool, block: Block
-) -> tuple[Array, Array]:
-    """Return the bound's matrices, and the tensor as a d x d x d wedge."""
+) -> tuple[Array, Array, Array]:
+    """Return the tensor as a d x d x d wedge, and the two parts of the bound."""
     white, length, log_size, probability = _whitened(theta, whitener, block)
     unit = np.empty(white.shape[::-1], dtype=np.float32)
     np.divide(white.T, length, out=unit, casting="same_kind")
     unit[np.abs(unit) < _SINGLE.eps / 128] = 0
+    log_terms = log_size + RADII[:, None] * length
     bounds = []
-    for radius in RADII:
-        scaled = unit * _single(np.sqrt(_capped(log_size + radius * length) * length))
+    for root in _single(np.sqrt(_capped(log_terms) * length)):
+        scaled = unit * root
         bounds.append(scaled @ scaled.T)
+    log_excess = log_terms.max(axis=1, initial=np.log(_RANGE)) - np.log(_RANGE)
     width = len(unit)
     wedge = np.zeros((width,) * 3 if with_tensor else (0, 0, 0))
     scaled = unit * _single((0.5 - probability) * _capped(log_size))
     for i in range(len(wedge)):
         wedge[i, i:, i:] = (unit[i:] * scaled[i]) @ unit[i:].T
-    return np.hstack(bounds, dtype=np.float64), wedge
+    return wedge, np.hstack(bounds, dtype=np.float64), log_excess
 
 
 def _capped(logarithm: Array) -> Array:

@@ -26,7 +26,7 @@ class Proposal(NamedTuple):
     """Each model's minimum ``step``, which lies ``move`` from the model's centre.
 
     ``residual`` and ``margin`` are the added row's there. With that residual, the refit
-    descends along ``slope`` at the centre.
+    descends along ``slope`` at the centre. ``variance`` is the model's, of the margin.
     """
 
     step: Array
@@ -34,20 +34,24 @@ class Proposal(NamedTuple):
     slope: Array
     residual: Array
     margin: Array
+    variance: Array
 
 
 def first_proposal(z: Array, start: Array, weight: float, gradient: Array) -> Proposal:
     """Return the refits under the base fit's own Hessian and ``gradient``."""
-    residual, margin = settle_margin(start - z @ gradient, weight * row_dots(z, z))
+    variance = row_dots(z, z)
+    residual, margin = settle_margin(start - z @ gradient, weight * variance)
     step = weight * residual[:, None] * z - gradient
-    return Proposal(step, step, step, residual, margin)
+    return Proposal(step, step, step, residual, margin, variance)
 
 
 class Iteration:
     """The models of some refits, centred at first on the base fit.
 
     ``vectors`` holds the training gradient at each ``centre`` above the added row, and
-    ``images`` their products with the inverse of the model's Hessian.
+    ``images`` their products with the inverse of the model's Hessian. ``fall`` is the
+    square of each proposal's Newton decrement, and ``rate`` that decrement's ratio to
+    the one before.
     """
 
     def __init__(
@@ -58,6 +62,7 @@ class Iteration:
         self.vectors = np.empty((len(z), 2, z.shape[1]))
         self.vectors[:, 0], self.vectors[:, 1] = gradient, z
         self.images = self.vectors.copy()
+        self.fall, self.rate = np.abs(row_dots(guess.move, guess.slope)), np.ones(1)
 
     @property
     def gradient(self) -> Array:
@@ -65,9 +70,9 @@ class Iteration:
 
     def advance(self, gradient: Array) -> None:
         """Learn from the training gradient at each proposal, and propose again."""
-        step, move, slope = self.proposal[:3]
+        step, move = self.proposal[:2]
         change = gradient - self.gradient
-        refused = ~(row_dots(move, change) <= _OVERSHOOT * row_dots(move, slope))
+        refused = ~(row_dots(move, change) <= _OVERSHOOT * self.fall)
         pair, image = self.inverses.update(move, change)
         if refused.any():
             step = np.where(refused[:, None], self.centre, step)
@@ -75,29 +80,33 @@ class Iteration:
         self.centre, self.vectors[:, 0] = step, gradient
         self.images[:, 0] += image
         self.images += pair_products(pair, self.vectors)
-        self.proposal = self._minimum()
+        self.proposal, earlier = self._minimum(), self.fall
+        self.fall = np.abs(row_dots(self.proposal.move, self.proposal.slope))
+        self.rate = np.sqrt(self.fall / (earlier + TINY))
 
     def _minimum(self) -> Proposal:
         z, newton, influence = self.vectors[:, 1], self.images[:, 0], self.images[:, 1]
+        descent, variance = np.vecdot(self.images, z[:, None]).T
         residual, margin = settle_margin(
-            self.start + row_dots(z, self.centre) - row_dots(z, newton),
-            self.weight * row_dots(z, influence),
+            self.start + row_dots(z, self.centre) - descent,
+            self.weight * variance,
             self.proposal.residual,
         )
         force = self.weight * residual[:, None]
         move, slope = force * influence, force * z
         move -= newton
         slope -= self.gradient
-        return Proposal(self.centre + move, move, slope, residual, margin)
+        return Proposal(self.centre + move, move, slope, residual, margin, variance)
 
-    def flatness(self, first_gradient: Array) -> Array:
-        """Return the inverse of the mean curvature on the way to each centre."""
-        bend = row_dots(self.centre, self.gradient) - self.centre @ first_gradient
-        return row_dots(self.centre, self.centre) / (np.abs(bend) + TINY)
+    def rise(self) -> Array:
+        """Bound each refit's objective at the centre, less the base fit's."""
+        rise, gain = np.vecdot(self.vectors, self.centre[:, None]).T
+        return np.abs(rise) + self.weight * np.logaddexp(0, -self.start - gain)
 
     def keep(self, index: Array) -> None:
         """Drop all but some of the refits."""
-        self.start, self.centre = self.start[index], self.centre[index]
-        self.vectors, self.images = self.vectors[index], self.images[index]
-        self.proposal = Proposal(*(part[index] for part in self.proposal))
+        state = self.start, self.fall, self.centre, self.vectors, self.images
+        kept = [part.take(index, axis=0) for part in (*state, *self.proposal)]
+        self.start, self.fall, self.centre, self.vectors, self.images = kept[:5]
+        self.proposal = Proposal(*kept[5:])
         self.inverses.keep(index)

@@ -12,10 +12,11 @@ from ..._data.columns import column_bounds
 from ..._data.rows import LocalRows
 from ..._glm.newton import Control
 from ..._glm.refits.base_fit import BaseFit
-from ..._glm.refits.batch import Batch, Goal
+from ..._glm.refits.batch import Batch
+from ..._glm.refits.errors import Goal
 from ..._glm.refits.single_refit import refit_alone
 from ..._linalg.matrices import row_dots
-from ..._linalg.precision import HALF_PRECISION, LARGEST_EXPONENT
+from ..._linalg.precision import HALF_PRECISION
 from ..._typing import Array, Matrix
 from .model import Model
 
@@ -120,11 +121,9 @@ def _refit_overlapping(
 def _goal(start: Array, request: Request) -> Goal:
     """Share the error between each row's two refits."""
     if request.for_margins:
-        return Goal(start < LARGEST_EXPONENT, 0.0, np.ones(len(start)), request.tol)
-    # A log-probability moves by its residual times its margin's error. A refit only
-    # lowers the residual, and a row's two residuals at the base fit sum to 1.
-    residual = expit(-start)
-    return Goal(residual, request.penalty_share, 0.1 + 0.7 * residual, request.tol)
+        return Goal(request.tol, np.ones(len(start)), 0.0, True)
+    # The label that the base fit doubts needs more of it. The shares sum to 0.9.
+    return Goal(request.tol, 0.1 + 0.7 * expit(-start), request.penalty_share, False)
 
 
 def _shortened(base: BaseFit, rows: Array) -> tuple[Array, Array]:
