@@ -1,6 +1,7 @@
 """The coordinates in which a fit reads its rows."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
@@ -25,8 +26,14 @@ class Coordinates:
         X = shifted(X, self.shift)
         if self.mixing is None:
             return X
-        X = shifted(X @ self.mixing[1:, 1:], -self.mixing[[0], 1:].toarray()[0])
+        linear, origin = self._affine
+        X = shifted(X @ linear, origin)
         return sparse.csr_array(X) if sparse.issparse(X) else X
+
+    @cached_property
+    def _affine(self) -> tuple[Matrix, Array]:
+        assert self.mixing is not None
+        return self.mixing[1:, 1:], -self.mixing[[0], 1:].toarray()[0]
 
     def unmixed(self, theta: Matrix) -> Matrix:
         """Map parameters, or columns of them, to those of ``[1, x - shift]``."""

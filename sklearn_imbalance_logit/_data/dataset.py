@@ -57,7 +57,7 @@ class Dataset:
             theta[self.offset] = 1
         return theta
 
-    @property
+    @cached_property
     def candidates(self) -> Array:
         """The coordinates that a fit may move."""
         return np.flatnonzero(self.held == 0)

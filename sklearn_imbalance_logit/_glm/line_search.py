@@ -8,6 +8,8 @@ from .objective import Objective, Point
 
 _MAX_TRIALS = 80
 _LONGEST_STEP = 64.0
+_GROWTH = 4
+_DEEPEST_CUT = 0.1
 # On an exponential tail a Newton step leaves 1/e of the slope: go further there.
 _STILL_STEEP = 0.3
 # Armijo's condition, with its customary constant.
@@ -34,11 +36,13 @@ def search_line(
         lower = rise <= SUFFICIENT_DECREASE * length * first_slope
         # Once values are lost in rounding, slopes still tell which way is down.
         if lower or (rise <= rounding and slope <= -0.9 * first_slope):
+            if best is not None and point.value > best.value + rounding:
+                break
             best = point
             steep = _STILL_STEEP if np.isinf(long) else _STILL_STEEP_IN_BRACKET
             if slope >= steep * first_slope or length >= _LONGEST_STEP:
                 break
-            if point.separates and not objective.penalty:
+            if point.separates:
                 break
             short = length
         elif -first_slope < rounding and rise <= rounding:
@@ -46,9 +50,21 @@ def search_line(
         else:
             long = length
         if np.isinf(long):
-            length *= 4
-        elif short == 0 and not rise < -10 * length * first_slope:
-            length /= 10
+            length *= _GROWTH
+        elif short == 0:
+            length *= _kink(rise, length * first_slope, length * slope)
         else:
             length = (short + long) / 2
     return best
+
+
+def _kink(rise: float, first_slope: float, last_slope: float) -> float:
+    """Return the share of a failed step to try next.
+
+    That is where the tangents at its ends meet, since a row on the wrong side adds a
+    loss that is nearly linear. A far steeper rise says only that the step was long.
+    """
+    if not 0 < last_slope < np.inf or last_slope > 4 * rise > -40 * first_slope:
+        return _DEEPEST_CUT
+    meeting = (last_slope - rise) / (last_slope - first_slope)
+    return min(max(meeting, _DEEPEST_CUT**2), 0.5)

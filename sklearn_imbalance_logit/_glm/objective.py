@@ -27,7 +27,7 @@ class Point:
     """An objective's value and derivatives at ``theta``.
 
     ``hessian`` leaves the penalty out, and ``curvature`` includes it. ``separates``
-    says that ``theta`` scores the events strictly above every majority row.
+    says that an unpenalised ``theta`` scores the events above every majority row.
     ``lightest`` is the least positive curvature of any row.
     """
 
@@ -74,7 +74,9 @@ class Objective:
         if curvature:
             second = diagonal_sums if self.wide else Block.gram
         moving = self._free_part(theta)
-        task = partial(_block_sums, self.loss, theta, moving, second)
+        # Only a fit without a penalty can run off, so no other looks for separation.
+        watched = None if self.penalty else theta if moving is None else moving
+        task = partial(_block_sums, self.loss, theta, watched, second)
         sums = self.rows.reduce(task, _merge)
         theta, sums = self.loss.completed(
             theta, sums, theta if moving is None else moving, self.free_intercept
@@ -136,10 +138,12 @@ class Objective:
 
 
 def _block_sums(
-    loss: Loss, theta: Array, moving: Array | None, second: Any, block: Block
+    loss: Loss, theta: Array, watched: Array | None, second: Any, block: Block
 ) -> Sums:
     scores = block.scores(theta)
-    ends = _class_ends(block, scores if moving is None else block.scores(moving))
+    ends = np.inf, -np.inf
+    if watched is not None:
+        ends = _class_ends(block, scores if watched is theta else block.scores(watched))
     scores[block.absent] = 0
     value, slope, curvature = loss.terms(block, scores)
     hessian: Any = 0.0

@@ -43,7 +43,7 @@ class Ridge(Penalty):
     mixing: Matrix | None = None
 
     def __bool__(self) -> bool:
-        return bool(self.precision.any())
+        return bool(np.count_nonzero(self.precision))
 
     def gradient(self, theta: Array) -> Array:
         """Return the gradient at ``theta``, or at each of its rows."""

@@ -29,7 +29,9 @@ class Factor:
     def __init__(self, hessian: Array, free: Array) -> None:
         self.free = free
         self.size = len(hessian)
-        matrix = hessian if len(free) == self.size else hessian[free][:, free]
+        matrix = (
+            hessian if len(free) == self.size else hessian.take(free, 0).take(free, 1)
+        )
         self.scale = unit_scale(matrix.diagonal())
         matrix = matrix * self.scale * self.scale[:, None]
         self.lower, failed = lapack.dpotrf(matrix, lower=True)
@@ -44,6 +46,8 @@ class Factor:
     def solve(self, right: Array) -> Array:
         """Solve for a vector or for columns. Outside ``free`` the solution is zero."""
         scale = self.scale if right.ndim == 1 else self.scale[:, None]
+        if len(self.free) == self.size and right.size:
+            return lapack.dpotrs(self.lower, right * scale, lower=True)[0] * scale
         solution = np.zeros(right.shape)
         if len(self.free) and right.size:
             part = lapack.dpotrs(self.lower, right[self.free] * scale, lower=True)
@@ -52,7 +56,13 @@ class Factor:
 
     def inverse(self) -> Array:
         """Return the inverse, which is zero outside the free coordinates."""
-        return self.whitener @ self.whitener.T
+        return self._inverse
+
+    @cached_property
+    def _inverse(self) -> Array:
+        inverse = self.whitener @ self.whitener.T
+        inverse.flags.writeable = False
+        return inverse
 
     @cached_property
     def whitener(self) -> Array:

@@ -100,14 +100,15 @@ def judge_limit(fit: Fit, for_intervals: bool) -> Limit:
     tilt = Tilt.of(data, reduced[0] if sums is None else sums.products[0, 0, 0], tail)
     if objective.wide:
         return Limit(fit, None, np.inf, np.inf, -loss, tilt)
-    terms = _finite_slopes(fit)
+    diverging = diverging_terms(data.rows.coordinates, fit.directions)
+    influence = _influence(data, fit.factor, ~diverging[1:])
     meat = _SMALL_ODDS * fit.hessian + reduced[1] if sums is None else sums.products[0]
-    ratio = _variance_ratio(fit, terms, meat)
+    ratio = _variance_ratio(influence, meat)
     if sums is None and ratio > LARGEST_VARIANCE_RATIO:
         sums = sum_scores(fit, for_intervals)
-        ratio = _variance_ratio(fit, terms, sums.products[0])
+        ratio = _variance_ratio(influence, sums.products[0])
     decided = ratio > LARGEST_VARIANCE_RATIO or _moves_events(fit)
-    distance = np.inf if decided else _distance(fit, terms, gradient)
+    distance = np.inf if decided else _distance(fit, influence, gradient)
     return Limit(fit, sums, ratio, distance, -loss, tilt)
 
 
@@ -123,44 +124,40 @@ def limit_near(ordinary: Fit, control: Control) -> Fit | None:
     if not isinstance(point.curvature, Factor):
         return None
     # Between fits that are close, a Newton step either way is about as long.
-    step = _slopes(data, point.curvature) @ point.curvature.solve(point.gradient)
+    step = _influence(data, point.curvature) @ point.gradient
     if np.abs(step).max(initial=0) > 2 * LARGEST_DISTANCE:
         return None
     return finite_fit(data, objective, minimize(objective, point, control))
 
 
-def _slopes(
+def _influence(
     data: Dataset, factor: Factor, chosen: Array | slice = slice(None)
 ) -> Array:
-    """Return the rows that read off some slopes, in standard errors."""
-    terms = data.rows.coordinates.unmixed(np.eye(factor.size))[1:][chosen]
-    white = terms @ factor.whitener
-    errors = np.sqrt(row_dots(white, white))
-    return terms[errors > 0] / errors[errors > 0, None]
+    """Return the rows that map a gradient to some slopes' steps, in standard errors."""
+    unmixed = data.rows.coordinates.unmixed
+    influence = unmixed(factor.inverse())
+    errors = np.sqrt(unmixed(influence.T).diagonal())[1:][chosen]
+    return influence[1:][chosen][errors > 0] / errors[errors > 0, None]
 
 
-def _finite_slopes(fit: Fit) -> Array:
-    diverging = diverging_terms(fit.data.rows.coordinates, fit.directions)
-    return _slopes(fit.data, fit.factor, ~diverging[1:])
-
-
-def _variance_ratio(fit: Fit, terms: Array, meat: Array) -> float:
+def _variance_ratio(influence: Array, meat: Array) -> float:
     """The meat needs no centring, since that changes the intercept's variance alone."""
-    influence = terms @ fit.factor.inverse()
     return float(row_dots(influence @ meat, influence).max(initial=0))
 
 
-def _distance(fit: Fit, terms: Array, gradient: Array) -> float:
-    """Return the most that the ordinary fit's Newton step moves any of the terms."""
+def _distance(fit: Fit, influence: Array, gradient: Array) -> float:
+    """Return the most that the ordinary fit's Newton step moves any of the slopes."""
     assert fit.solution is not None
-    theta, factor = fit.solution.theta, fit.factor
+    theta = fit.solution.theta
     gradient = gradient + fit.objective.penalty.terms(theta, None)[1]
-    distance = np.abs(terms @ factor.solve(gradient)).max(initial=0)
+    distance = np.abs(influence @ gradient).max(initial=0)
     # At such small odds the ordinary Hessian is over half the limit's, or so.
     if distance > LARGEST_DISTANCE / 3:
         ordinary = replace(fit.objective, loss=LogisticLoss()).evaluate(theta, True)
         assert ordinary.curvature is not None
-        distance = np.abs(terms @ ordinary.curvature.solve(gradient)).max()
+        step = ordinary.curvature.solve(gradient)
+        limit_hessian = fit.hessian + fit.objective.penalty.information
+        distance = np.abs(influence @ (limit_hessian @ step)).max()
     return float(distance)
 
 

@@ -83,10 +83,13 @@ def _ridge_fit(
     factor, penalty = solution.point.curvature, objective.penalty
     assert isinstance(penalty, Ridge)
     if isinstance(factor, Factor) and factor.pivot < HALF_PRECISION:
+        start = data.rows.coordinates.raw(solution.theta)
         data = well_conditioned(data, objective.free)
         penalty = Ridge(penalty.precision, data.rows.coordinates.mixing)
         objective = Objective(
             data.rows, objective.loss.for_data(data), penalty, objective.free
         )
-        solution = solve(data, objective, control)
+        solution = solve(
+            data, objective, control, data.rows.coordinates.from_raw(start)
+        )
     return finite_fit(data, objective, solution)

@@ -33,8 +33,10 @@ def log_likelihood(outcome: Outcome) -> float:
     assert fit.solution is not None
     if limit is not None and fit is limit.fit:
         return limit.log_likelihood
-    if not (fit.objective.penalty or outcome.shift):
-        return -fit.solution.point.value
+    penalty, solution = fit.objective.penalty, fit.solution
+    if not (penalty.needs_hessian or outcome.shift):
+        # The last step is too short to change the objective, though it moves its parts.
+        return penalty.terms(solution.theta, None)[0] - solution.point.value
     theta = fit.theta.copy()
     theta[0] += outcome.shift
     plain = Objective(
