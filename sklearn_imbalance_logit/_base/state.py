@@ -114,7 +114,7 @@ class Snapshot:
 
     def __init__(self, estimator: SavedEstimator) -> None:
         self.shell = copy.copy(estimator)
-        self.fit = {name: vars(self.shell).pop(name) for name in estimator._private}
+        self.fit = {name: self.shell.__dict__.pop(name) for name in estimator._private}
 
     def estimator(self) -> Any:
         """Return an estimator that shares the original's arrays."""

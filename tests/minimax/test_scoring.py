@@ -41,3 +41,15 @@ def test_nearly_separated_rows_need_no_newton_solve_of_their_own(scale, monkeypa
     monkeypatch.setattr(refits, "refit_alone", None)
     expected = reference.minimax(X, y, X[:12])[0]
     assert_allclose(model.decision_function(X[:12]), expected, rtol=0, atol=1e-4)
+
+
+@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("tol", [1e-2, 1e-4])
+def test_few_rows_with_wild_values_stay_within_tol(seed, tol):
+    rng = np.random.default_rng(seed)
+    X = rng.standard_t(1.5, (20 * (1 + seed), 8)) * 10 ** rng.uniform(-1, 2, 8)
+    y = np.tanh(X).sum(axis=1) + rng.logistic(size=len(X)) / 4 > 2
+    y[0], queries = True, np.vstack([X[:5], X[np.abs(X).argmax(axis=0)], -30 * X[:3]])
+    model = Minimax(C=100, calibrate=False, tol=tol).fit(X, y)
+    expected = reference.minimax(X, y, queries, 100)[0]
+    assert_allclose(model.decision_function(queries), expected, rtol=0, atol=tol)

@@ -113,12 +113,12 @@ class Batch:
             going = error > goal
             if impatient and done > _FIRST_PASSES:
                 going &= error * _GOOD_RATE ** (n_iterations - done) < 1
-            going = going.nonzero()[0]
-            if not len(going) or stopped():
+            kept = going.nonzero()[0]
+            if not len(kept) or stopped():
                 return
-            if len(going) < len(index):
-                index, goal = index[going], goal[going]
-                models.keep(going)
+            if len(kept) < len(index):
+                index, goal = index[kept], goal[kept]
+                models.keep(kept)
 
     def _roughness(
         self, index: Array, models: Iteration, goal: Array

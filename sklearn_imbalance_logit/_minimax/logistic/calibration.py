@@ -34,10 +34,8 @@ def calibrate(rows: Rows, left: LeftOut, typical_weight: float) -> Calibration:
 
     Each is credited with its caution in nats, so that a tie goes to the paper's rule.
     """
-    keys, sums = zip(
-        *rows.reduce(partial(_cell_sums, left, typical_weight)), strict=True
-    )
-    keys, sums = _merged(np.concatenate(keys), np.hstack(sums))
+    parts = rows.reduce(partial(_cell_sums, left, typical_weight))
+    keys, sums = _merged(*map(np.hstack, zip(*parts, strict=True)))
     cells = Block(np.empty((len(keys), 0)), keys % 2 == 1, sums[0] / typical_weight)
     scores, variances = sums[1:] / sums[0]
     gains = np.outer(CAUTIONS, variances)

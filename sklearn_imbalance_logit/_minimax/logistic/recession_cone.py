@@ -50,7 +50,7 @@ class RecessionCone:
 
     def moves(self, rows: Array) -> Array:
         """Say which rows' scores change along some recession direction."""
-        return null_components(rows, self.directions).any(axis=1)
+        return np.count_nonzero(null_components(rows, self.directions), axis=1) > 0
 
     def faces(self, signed: Array) -> list[tuple[Array, Block]]:
         """Group moving rows, negated for the majority, by the rows they bring back.

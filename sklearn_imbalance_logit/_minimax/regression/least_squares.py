@@ -103,8 +103,8 @@ def fit_least_squares(
     theta, residuals = _solve(rows, coordinates, y, factor, intercept)
     if null.size:
         # Of all the exact fits, the shortest is the one that a vanishing ridge picks.
-        slopes = (coordinates.unmixed(each)[1:] for each in (null, theta))
-        theta -= null @ np.linalg.lstsq(*slopes, rcond=None)[0]
+        free_slopes, slopes = (coordinates.unmixed(each)[1:] for each in (null, theta))
+        theta -= null @ np.linalg.lstsq(free_slopes, slopes)[0]
     inverse = factor.inverse()
     # This is 2 tr(S) - tr(S @ S), with S the matrix that maps targets to fitted values.
     raw = coordinates.unmixed(coordinates.unmixed(inverse).T)[1:, 1:]
