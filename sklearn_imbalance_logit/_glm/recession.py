@@ -32,22 +32,29 @@ class HeldFit:
 
 def separated_rows(rows: Rows, directions: Matrix) -> Rows:
     """Return the rows whose scores change along some recession directions."""
-    return rows.subset(partial(_moving, directions))
-
-
-def _moving(directions: Matrix, block: Block) -> Array:
-    # Only the columns that some direction uses need to be read.
-    used = np.flatnonzero(abs(directions[1:]).sum(axis=1))
-    rows, directions = with_ones(block.X[:, used]), directions[np.append(0, used + 1)]
     if sparse.issparse(directions):
-        moves = abs(rows @ directions).sum(axis=1) > 0
-    else:
-        parts = product_slices(len(block), directions.shape[1])
-        moves = np.concatenate(
-            [null_components(rows[part], directions).any(axis=1) for part in parts]
-        )
-    moves[block.absent] = False
-    return np.flatnonzero(moves)
+        return rows.subset(partial(_moved_exactly, directions))
+    # Nothing can cancel along a column's own axis, and most directions are such.
+    alone = np.count_nonzero(directions, axis=0) == 1
+    others = directions[:, ~alone]
+    used = np.flatnonzero(others[1:].any(axis=1))
+    axes = directions[:, alone].any(axis=1)
+    return rows.subset(partial(_moved, axes, used, others[np.append(0, used + 1)]))
+
+
+def _moved_exactly(directions: Matrix, block: Block) -> Array:
+    moves = abs(with_ones(block.X) @ directions).sum(axis=1) > 0
+    return np.flatnonzero(moves * block.weights)
+
+
+def _moved(axes: Array, used: Array, directions: Array, block: Block) -> Array:
+    """Find the rows moved along ``axes``, or by directions in the ``used`` columns."""
+    moves = axes[0] | (abs(block.X[:, axes[1:]]).sum(axis=1) > 0)
+    if directions.size:
+        rows = with_ones(block.X[:, used])
+        for part in product_slices(len(block), directions.shape[1]):
+            moves[part] |= null_components(rows[part], directions).any(axis=1)
+    return np.flatnonzero(moves * block.weights)
 
 
 def hold_diverging(basis: Basis, separation: Separation, control: Control) -> HeldFit:

@@ -42,6 +42,8 @@ def diverging_terms(coordinates: Coordinates, directions: Matrix) -> Array:
         return abs(directions).sum(axis=1) > 0
     if not directions.size:
         return np.zeros(len(directions), dtype=bool)
+    if coordinates.shift is None and coordinates.mixing is None:
+        return directions.any(axis=1)
     terms = coordinates.raw(np.eye(len(directions)))
     return np.count_nonzero(null_components(terms, directions), axis=1) > 0
 

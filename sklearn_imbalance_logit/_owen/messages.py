@@ -32,6 +32,12 @@ def reason_for(outcome: Outcome) -> str | None:
         return "the classes are completely separated"
     if outcome.shrinkage is Shrinkage.TOO_WIDE:
         return f"there are over {MAX_MATRIX_WIDTH:,} columns"
+    if outcome.shrinkage is Shrinkage.CROWDED:
+        return (
+            "the events are too few for the columns: by Akaike's estimate, an "
+            f"unpenalised fit's log loss would be {outcome.loss_ratio:.3g} times the "
+            "ridge's"
+        )
     if outcome.shrinkage is Shrinkage.OVERFITTED:
         return (
             f"the ordinary fit's leave-one-out log loss is {outcome.loss_ratio:.3g} "

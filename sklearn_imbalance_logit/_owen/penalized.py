@@ -14,7 +14,7 @@ from .._glm.objective import Objective
 from .._glm.penalties import Ridge, ridge
 from .._glm.reduction import prefers_products
 from .._glm.start import solve
-from .._glm.tuning import tune
+from .._glm.tuning import TunedFit, tune
 from .._linalg.factor import Factor
 from .._linalg.precision import HALF_PRECISION
 from .._linalg.rank import without
@@ -26,13 +26,18 @@ from .problem import Outcome, Problem
 MODERATE_WIDTH = 300
 
 
-def penalized_outcome(problem: Problem) -> Outcome:
-    """Fit a ridge. At ``regime="auto"``, a number for ``C`` may get the limit."""
+def penalized_outcome(problem: Problem, tuned: TunedFit | None = None) -> Outcome:
+    """Fit a ridge. At ``regime="auto"``, a number for ``C`` may get the limit.
+
+    ``tuned`` is the fit of ``C="auto"``, if that has been made already.
+    """
     data, regime = problem.data, problem.regime
     moderate = data.rows.n_columns <= MODERATE_WIDTH
     start, fit, shift = problem.start_in(data), None, 0.0
     if isinstance(problem.C, str):
-        tuned = tune(data, problem.control, start=start, factor=problem.intervals)
+        tuned = tuned or tune(
+            data, problem.control, start=start, factor=problem.intervals
+        )
         fit, objective = (
             finite_fit(data, tuned.objective, tuned.solution),
             tuned.objective,

@@ -18,6 +18,7 @@ class Shrinkage(Enum):
 
     SEPARATED = auto()
     OVERFITTED = auto()
+    CROWDED = auto()
     TOO_WIDE = auto()
 
 

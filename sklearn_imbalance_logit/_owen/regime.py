@@ -13,8 +13,9 @@ from .._glm.separation import find_separation
 from .._glm.tuning import TunedFit, tune
 from .._linalg.factor import MAX_MATRIX_WIDTH
 from .._typing import Array
-from .limit import find_limit, judge_limit
-from .penalized import penalized_outcome
+from .crowding import find_crowding
+from .limit import LARGEST_VARIANCE_RATIO, find_limit, judge_limit
+from .penalized import MODERATE_WIDTH, penalized_outcome
 from .problem import Outcome, Problem, Shrinkage
 
 # The ordinary fit gives way when its leave-one-out loss is this many times a ridge's.
@@ -26,16 +27,33 @@ def choose_fit(problem: Problem) -> Outcome | None:
     data = problem.data
     if problem.C != np.inf:
         return penalized_outcome(problem)
-    if (
-        problem.regime == "auto"
-        and not problem.firth
-        and data.rows.n_columns > MAX_MATRIX_WIDTH
-    ):
-        tuned = penalized_outcome(replace(problem, C="auto"))
-        return replace(tuned, shrinkage=Shrinkage.TOO_WIDE)
+    if problem.regime == "auto" and not problem.firth and (ridge := _foregone(problem)):
+        return ridge
     basis = find_basis(data, data.candidates)
     outcome = _unpenalized(problem, basis)
     return outcome and replace(outcome, rank=len(basis.kept) - 1)
+
+
+def _foregone(problem: Problem) -> Outcome | None:
+    """Return a tuned ridge, if it is plain that wide data support no other fit."""
+    data, tuning = problem.data, replace(problem, C="auto")
+    if data.rows.n_columns > MAX_MATRIX_WIDTH:
+        return replace(penalized_outcome(tuning), shrinkage=Shrinkage.TOO_WIDE)
+    if problem.intervals or data.rows.n_columns <= MODERATE_WIDTH:
+        return None
+    crowding = find_crowding(data)
+    if (
+        crowding is None
+        or crowding.variance_ratio <= LARGEST_VARIANCE_RATIO
+        or crowding.likely_loss_ratio <= LARGEST_LOSS_RATIO
+    ):
+        return None
+    tuned = tune(data, problem.control, start=problem.start_in(data), factor=False)
+    ratio = crowding.loss_ratio(tuned)
+    if ratio <= LARGEST_LOSS_RATIO:
+        return None
+    outcome = penalized_outcome(tuning, tuned)
+    return replace(outcome, shrinkage=Shrinkage.CROWDED, loss_ratio=ratio)
 
 
 def _unpenalized(problem: Problem, basis: Basis) -> Outcome | None:
