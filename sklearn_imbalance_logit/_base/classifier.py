@@ -33,8 +33,8 @@ class RareEventClassifier(ClassifierMixin, SavedEstimator, metaclass=ABCMeta):
     """A binary classifier that is defined by its log-odds."""
 
     prevalence: float | None
-    offset: str | int | None = None
-    warm_start: bool = False
+    offset: str | int | None
+    warm_start: bool
     tol: float
     max_iter: int
     n_jobs: int | None

@@ -202,6 +202,6 @@ def test_a_warm_start_changes_only_the_work(C):
     cold = Minimax(C=C, prevalence=0.001).fit(X, y)
     warm = Minimax(C=C, prevalence=0.001, warm_start=True).fit(X[:-30], y[:-30])
     warm.fit(X, y)
-    assert warm.n_iter_ < cold.n_iter_ or C == "auto"
+    assert warm.n_iter_ < cold.n_iter_ + (C == "auto")
     assert_allclose(warm.decision_function(X[:50]), cold.decision_function(X[:50]))
     assert warm.fit(X[:, :2], y).base_coef_.shape == (1, 2)

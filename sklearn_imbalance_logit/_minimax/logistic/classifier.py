@@ -18,7 +18,7 @@ from ..._data.pieces import is_lazy
 from ..._data.threads import block_threads
 from ..._glm.leave_one_out import left_out
 from ..._glm.newton import Control, Status
-from ..._glm.tuning import tune
+from ..._glm.tuning import TunedFit, tune
 from ..._linalg.factor import MAX_MATRIX_WIDTH
 from ..._typing import Array, Matrix
 from ..._validation.features import check_queries, warn_of_doubtful
@@ -26,7 +26,7 @@ from ..._validation.limits import check_size
 from ..._validation.parameters import check_flag, check_positive
 from ..._validation.training import Training, open_training
 from .calibration import Calibration, calibrate
-from .model import BASE_TOL, Fitted, fit_model, load_model, tolerance_weight
+from .model import BASE_TOL, Fitted, fit_model, load_model
 from .problem import Problem, copy_rows, largest_row_norm, slope_precisions
 from .refits import Refits, Request
 from .scoring import score_rows
@@ -179,7 +179,7 @@ class SampleMinimaxClassifier(RareEventClassifier):
             data = training.describe(
                 center=self.fit_intercept, frequency=training.whole_weights
             )
-            control = self._control(BASE_TOL, tolerance_weight(training.totals))
+            control = self._control(BASE_TOL, training.totals.min())
             problem, n_iter = self._pose(training, data, control)
             fitted = fit_model(problem, training.rows.threads, control)
             self._store(training, problem, fitted)
@@ -207,16 +207,10 @@ class SampleMinimaxClassifier(RareEventClassifier):
         offset = None if training.offset is None else training.offset - 1
         precision: Array | float
         if self.C == "auto":
-            coordinates = data.rows.coordinates
-            tuned = tune(
-                data,
-                control,
-                free=data.candidates[0 if self.fit_intercept else 1 :],
-                start=None if start is None else coordinates.from_raw(start),
-                factor=False,
-            )
+            tuned = self._tune(data, control, start)
             self.C_, precision = 1 / tuned.precision, slope_precisions(tuned.objective)
-            start, n_iter = coordinates.raw(tuned.solution.theta), tuned.solution.n_iter
+            start = data.rows.coordinates.raw(tuned.solution.theta)
+            n_iter = tuned.solution.n_iter
         elif self.C == "theory":
             norm = largest_row_norm(training.rows, offset, self.fit_intercept)
             self.C_ = 0.5 / (norm**2 or 1.0)
@@ -232,11 +226,17 @@ class SampleMinimaxClassifier(RareEventClassifier):
         rows = copy_rows(training.rows)
         return Problem(*rows, precision, on_intercept, offset, start), n_iter
 
+    def _tune(self, data: Dataset, control: Control, start: Array | None) -> TunedFit:
+        free = data.candidates[0 if self.fit_intercept else 1 :]
+        start = None if start is None else data.rows.coordinates.from_raw(start)
+        return tune(data, control, free=free, start=start, factor=False)
+
     def _store(self, training: Training, problem: Problem, fitted: Fitted) -> None:
         """Calibrate the fit if that is asked for, and set the other attributes."""
         papers_own = self.C == "theory" or np.isinf(self.C_)
         unit, calibration = 1.0, Calibration(1.0, 0.0)
-        if not papers_own if self.calibrate == "auto" else self.calibrate:
+        wanted = not papers_own if self.calibrate == "auto" else self.calibrate
+        if wanted:
             # Unless weights are counts, a typical event counts as one row.
             if not training.whole_weights:
                 unit = float(training.totals[1] / training.counts[1])

@@ -112,19 +112,12 @@ def load_model(problem: Problem, threads: Executor | None) -> Model:
     """Build the model of a problem whose start, if it has one, came from a fit."""
     if problem.start is None or not np.any(problem.slope_precision):
         totals = class_totals(Block(problem.X, problem.is_event, problem.weight))[1]
-        control = Control(
-            BASE_TOL, _LOADING_ITERATIONS, np.sqrt(tolerance_weight(totals))
-        )
+        control = Control(BASE_TOL, _LOADING_ITERATIONS, np.sqrt(totals.min()))
         return fit_model(problem, threads, control).model
     design = _design(problem, threads)
     theta = design.encoding.from_raw(problem.start)
     base = prepare(design.block, theta, design.penalty, design.free, threads)[0]
     return Model(design.encoding, base, None)
-
-
-def tolerance_weight(totals: Array) -> float:
-    """Return the events' weight by which ``BASE_TOL`` is scaled, within a limit."""
-    return min(totals.min(), BASE_TOL**-0.5)
 
 
 def _design(problem: Problem, threads: Executor | None) -> _Design:
@@ -152,7 +145,8 @@ def _loses_digits(data: Dataset, penalty: Ridge, free: Array) -> bool:
     """Say whether some columns are so nearly redundant that the ridge is no help."""
     if data.rows.n_columns > MAX_MATRIX_WIDTH:
         return False
-    # A logistic curvature is at most a quarter.
+    # A logistic curvature is at most a quarter. Of many columns, the Gram matrix is
+    # formed only if the ridge leaves any doubt.
     if data.rows.n_columns > NARROW:
         diagonal = data.rows.reduce(lambda block: block.weights @ squared(block.X)) / 4
         if (SUSPECT * diagonal <= penalty.precision[1:]).all():
