@@ -1,6 +1,6 @@
 """An ``Inference`` as plain arrays, as ``doc/saved_format.rst`` describes."""
 
-from dataclasses import fields
+from dataclasses import asdict, fields
 from typing import Any
 
 import numpy as np
@@ -23,9 +23,7 @@ def export_inference(inference: Inference) -> dict[str, Any]:
     saved["model"] = inference.model[upper]
     for name in _SANDWICHES:
         saved[name] = {key: m[upper] for key, m in saved[name]._asdict().items()}
-    return saved | {
-        name: dict(vars(saved[name])) for name in ("coordinates", "profiles")
-    }
+    return saved | {name: asdict(saved[name]) for name in ("coordinates", "profiles")}
 
 
 def restore_inference(saved: dict[str, Any]) -> Inference:

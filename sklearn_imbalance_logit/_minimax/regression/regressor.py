@@ -2,6 +2,7 @@
 
 from concurrent.futures import Executor
 from contextlib import nullcontext
+from dataclasses import asdict
 from typing import Any, Self
 
 import numpy as np
@@ -153,10 +154,7 @@ class SampleMinimaxRegressor(GatheredScoreMixin, RegressorMixin, SavedEstimator)
         return regression
 
     def _export(self) -> dict[str, Any]:
-        saved = vars(self._fit_) | vars(self._embedding_)
-        for name in ("coordinates", "columns", "span"):
-            saved[name] = saved[name] and vars(saved[name])
-        return saved
+        return asdict(self._fit_) | asdict(self._embedding_)
 
     def _restore(self, saved: dict[str, Any]) -> None:
         columns, span = saved.pop("columns"), saved.pop("span")
