@@ -36,7 +36,8 @@ def tilt_gap(X: np.ndarray, y: np.ndarray) -> str:
     if model.limit_coef_ is None:
         return "no limit"
     gaps = X[y == 0] - X[y == 1].mean(axis=0)
-    return f"{np.abs(softmax(gaps @ model.limit_coef_[0]) @ gaps / X.std(axis=0)).max():.0e}"
+    tilt = softmax(gaps @ model.limit_coef_[0])
+    return f"{np.abs(tilt @ gaps / X.std(axis=0)).max():.0e}"
 
 
 def entropy_balancing(folder: Path) -> list[list]:

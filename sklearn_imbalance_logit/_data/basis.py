@@ -81,7 +81,9 @@ def find_basis(data: Dataset, candidates: Array) -> Basis:
         doubtful = np.union1d(doubtful, suspects[unsure])
         real = independent(left, np.arange(len(left)), SUSPECT, (usable * terms) ** 2)
         if not len(real):
-            return Basis(data, kept, suspects, null, doubtful)
+            return Basis(
+                data, kept, np.sort(suspects), null[:, np.argsort(suspects)], doubtful
+            )
         data = data.mixed(suspects[real], null[:, real])
         magnitude[suspects[real]] = terms[real]
         order = np.concatenate([kept, suspects[real], np.delete(suspects, real)])

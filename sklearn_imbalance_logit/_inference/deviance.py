@@ -8,6 +8,7 @@ import numpy as np
 from .._data.blocks import Block
 from .._data.rows import add
 from .._glm.losses import LogisticLoss, Loss
+from .._glm.refits.walls import WALL_VARIANCE, Walls
 from .._linalg.factor import Factor
 from .._linalg.matrices import row_dots, scale_rows, slices, with_ones
 from .._linalg.precision import SUM_ROUNDING, THIRD_PRECISION
@@ -111,10 +112,23 @@ class Deviance:
             for part in slices(self.n_rows, _TILE_ROWS)
         ]
 
-    @property
+    @cached_property
+    def walls(self) -> Walls | None:
+        """The rows that act as walls, if any do."""
+        parts = []
+        for tile in self.tiles:
+            white = tile.rows if self.whitener is None else tile.rows @ self.whitener
+            far = row_dots(white, white) > WALL_VARIANCE
+            parts.append((white[far], tile.scores[far], tile.weights[far]))
+        walls = Walls(*map(np.concatenate, zip(*parts, strict=True)))
+        return walls if len(walls.scores) else None
+
+    @cached_property
     def hessian_period(self) -> int:
         """The number of iterations that cost about as much as a Hessian."""
         cheap = self.paired and self.width <= _CHEAP_HESSIAN_WIDTH
+        # BFGS would never learn how little curvature there is away from a wall.
+        cheap |= self.walls is not None and self.walls.mislead_bfgs
         if self.width > MOST_HESSIAN_WIDTH:
             return sys.maxsize
         return 1 if cheap else max(6, self.width // 8)
@@ -183,7 +197,7 @@ class FirthDeviance(Deviance):
         values, gradients, _ = self.evaluate(np.zeros(1, int), origin, False)
         self.level, self.tilt = self.level + values[0], self.tilt + gradients[0]
 
-    @property
+    @cached_property
     def hessian_period(self) -> int:
         return max(super().hessian_period, 8)
 

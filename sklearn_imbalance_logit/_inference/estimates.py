@@ -24,6 +24,12 @@ class Estimates(NamedTuple):
             estimate=sign * self.estimate + 0.0, lower=lower, upper=upper
         )
 
+    def within_one(self, chosen: Array | bool = True) -> "Estimates":
+        """Keep the ends of some differences of probabilities to what is possible."""
+        ends = np.array([self.lower, self.upper])
+        lower, upper = np.where(chosen, np.clip(ends, -1, 1), ends)
+        return self._replace(lower=lower, upper=upper)
+
 
 class Errors(NamedTuple):
     """A row of standard errors for each of some rival covariances, and their df."""

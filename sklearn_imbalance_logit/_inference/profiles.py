@@ -32,12 +32,13 @@ class Profiles:
         cls, terms: Array, roots: Array, values: Array, slopes: Array, sides: Array
     ) -> "Profiles":
         """Lay out a list of nodes, each of which names its term."""
-        order = np.lexsort((roots, terms))
+        order = np.lexsort((roots, values, terms))
         terms = terms[order]
         places = np.arange(len(terms)) - np.searchsorted(terms, terms)
         table = np.full((3, len(sides), places.max(initial=1) + 1), np.nan)
         table[:, terms, places] = roots[order], values[order], slopes[order]
-        return cls(table[0], table[1], table[2], sides)
+        # Rounding must not put nearly equal roots out of order.
+        return cls(np.maximum.accumulate(table[0], axis=1), table[1], table[2], sides)
 
     def value_at(self, root: Array) -> Array:
         """Return each term's value at its own signed root.

@@ -114,7 +114,9 @@ def _trace(deviance: Deviance, curves: Curves) -> Nodes:
         everyone, zeros, zeros, np.sqrt(variances), zeros == 0, 0 * tangents, tangents
     )
     far = 1.15 * curves.goals
-    reaches = (curves.zeros > far / 8) & (curves.zeros < 3 * far)
+    # Beside a wall, no interpolation can tell on which side of it zero lies.
+    nearest = far / 8 if deviance.walls is None else 0
+    reaches = (curves.zeros > nearest) & (curves.zeros < 3 * far)
     plain = ~(reaches & (np.abs(curves.zeros - 1.1 * far) < far / 4))
     which = np.append(everyone[plain], everyone[reaches])
     positions = np.append(far[plain], curves.zeros[reaches])

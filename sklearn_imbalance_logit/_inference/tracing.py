@@ -12,13 +12,13 @@ import numpy as np
 
 from .._glm.refits.descent import Stopping, descend
 from .._linalg.matrices import row_dots, slices
-from .._linalg.precision import TINY
+from .._linalg.precision import HALF_PRECISION, TINY
 from .._typing import Array
 from .deviance import MOST_HESSIAN_WIDTH, Deviance
 
 # The error aimed at, as a share of an interval's half-width: a quarter of that allowed.
 TOLERANCE = 0.03 / 4
-_MAX_ROUNDS = 14
+_MAX_ROUNDS = 40
 # Each curve may hold a matrix, so wide ones are traced a few at a time.
 _STATE_VALUES = 2**19
 _MAX_ITERATIONS = 60
@@ -30,6 +30,8 @@ _LEAST_ROOT = 1.0
 _FAINT_ROOT = 0.1
 # A curve that stays faint for this many standard errors is taken to be flat.
 _LONGEST_WALK = 64.0
+# At this score, one row of weight 1 takes a root most of the way to its goal.
+_UP_A_WALL = 3.0
 
 
 @dataclass(frozen=True)
@@ -111,10 +113,13 @@ def solve_nodes(
         floor,
         ceiling,
     )
-    minima = descend(deviance.evaluate, starts, stopping, normals)
+    minima = descend(deviance.evaluate, starts, stopping, normals, deviance.walls)
     roots = np.sqrt(2 * np.maximum(minima.values, 0))
     faint = (roots < _FAINT_ROOT) | (minima.values < floor)
-    slopes = np.where(faint, np.nan, roots / np.maximum(minima.multipliers, TINY))
+    slopes = roots / np.maximum(minima.multipliers, TINY)
+    # So near an optimum, the chord is a better guide than a gradient that is all error.
+    chords = np.nan if floor > 0 else positions / np.maximum(roots, TINY)
+    slopes = np.where(faint, np.minimum(slopes, chords), slopes)
     valid = minima.converged & (faint | (minima.multipliers > 0))
     return Nodes(which, positions, roots, slopes, valid, minima.points, minima.tangents)
 
@@ -130,7 +135,10 @@ def refine(
 ) -> Nodes:
     """Add nodes until every curve reaches its goal and bends gently between them."""
     for _ in range(_MAX_ROUNDS):
-        wanted = [_splits(curves, nodes, diverging), _extensions(curves, nodes)]
+        wanted = [
+            _splits(deviance, curves, nodes, diverging),
+            _extensions(curves, nodes),
+        ]
         if diverging:
             wanted.append(_retreats(nodes))
         which, starts = map(np.concatenate, zip(*wanted, strict=True))
@@ -146,7 +154,9 @@ def _moved(nodes: Nodes, index: Array, distance: Array) -> tuple[Array, Array]:
     return nodes.curves[index], points
 
 
-def _splits(curves: Curves, nodes: Nodes, diverging: bool) -> tuple[Array, Array]:
+def _splits(
+    deviance: Deviance, curves: Curves, nodes: Nodes, diverging: bool
+) -> tuple[Array, Array]:
     """Halve the gaps over which a cubic may miss the curve."""
     left, right = nodes.take(slice(-1)), nodes.take(slice(1, None))
     goal = curves.goals[left.curves]
@@ -161,11 +171,15 @@ def _splits(curves: Curves, nodes: Nodes, diverging: bool) -> tuple[Array, Array
     needed = left.valid & (left.roots < goal)
     if diverging:
         needed &= ~(right.valid & (right.roots < _LEAST_ROOT))
-    index = np.flatnonzero(
-        (left.curves == right.curves) & needed & rough & (width > allowed)
-    )
+    open_gap = (width > allowed) | (~right.valid & (width > HALF_PRECISION * allowed))
+    index = np.flatnonzero((left.curves == right.curves) & needed & rough & open_gap)
     # Across a wide gap, aim no further than the goal.
     share = np.fmin(1.1 * (goal - left.roots + 0.1) * left.slopes / width, 0.5)
+    if deviance.walls is not None:
+        # Go up to any wall that lies between a node and a position that was too far.
+        steps = (share * width)[index, None] * left.tangents[index]
+        room = deviance.walls.room(left.points[index], steps, _UP_A_WALL)
+        share[index] *= np.where(right.valid[index], 1, room)
     which, starts = _moved(left, index, share * width)
     # A blend of two nodes lies under their chord, so it is a safe start.
     blend = (
@@ -186,7 +200,7 @@ def _extensions(curves: Curves, nodes: Nodes) -> tuple[Array, Array]:
     undecided = (to_zero > TOLERANCE) & (nodes.roots < _DECISIVE_ROOT)
     # The deviance is convex, so its tangent is sure to pass the goal.
     ahead = nodes.slopes * ((1.05 * goal) ** 2 / nodes.roots - nodes.roots) / 2
-    stride = np.maximum(2 * np.abs(nodes.positions), goal / 2)
+    stride = np.maximum(4 * np.abs(nodes.positions), goal / 2)
     distance = np.where(short, np.fmin(ahead, stride), np.minimum(to_zero, stride))
     return _moved(nodes, np.flatnonzero(last & (short | undecided)), distance)
 

@@ -93,8 +93,9 @@ class OwenLimitLogisticRegression(QuestionMethods, RareEventClassifier):
     C_ : float
         The ``C`` of the fit. One that leave-one-out chose is in the prior's units.
     log_likelihood_ : float
-        The ordinary log-likelihood of the training rows, without any penalty or
-        ``prevalence``. If terms diverge, it is the value that it tends to.
+        The ordinary log-likelihood of the training rows, before ``prevalence``. If
+        terms diverge, or the defaults chose a ridge, it is the most that can be had
+        without a penalty, so that likelihood-ratio tests hold.
     classes_ : ndarray of shape (2,)
         The labels, sorted.
     rare_class_ : label
@@ -180,7 +181,11 @@ class OwenLimitLogisticRegression(QuestionMethods, RareEventClassifier):
             The fitted model. If ``fit`` fails, the model is left as it was.
         """
         self._check_parameters()
-        with open_training(self, X, y, sample_weight, groups) as training:
+        # Overflow is a status of the solver's, and never the caller's concern.
+        with (
+            open_training(self, X, y, sample_weight, groups) as training,
+            np.errstate(all="ignore"),
+        ):
             problem, scale = self._pose(training)
             outcome = choose_fit(problem)
             if outcome is None:

@@ -103,10 +103,13 @@ def judge_limit(fit: Fit, for_intervals: bool) -> Limit:
     diverging = diverging_terms(data.rows.coordinates, fit.directions)
     influence = _influence(data, fit.factor, ~diverging[1:])
     meat = _SMALL_ODDS * fit.hessian + reduced[1] if sums is None else sums.products[0]
-    ratio = _variance_ratio(influence, meat)
+    # The tilt's mean odds are that ratio for a typical slope. One far row can hide the
+    # majority's part in every slope, but not in these.
+    mean_odds = data.totals[1] / tilt.effective_size
+    ratio = max(_variance_ratio(influence, meat), mean_odds)
     if sums is None and ratio > LARGEST_VARIANCE_RATIO:
         sums = sum_scores(fit, for_intervals)
-        ratio = _variance_ratio(influence, sums.products[0])
+        ratio = max(_variance_ratio(influence, sums.products[0]), mean_odds)
     decided = ratio > LARGEST_VARIANCE_RATIO or _moves_events(fit)
     distance = np.inf if decided else _distance(fit, influence, gradient)
     return Limit(fit, sums, ratio, distance, -loss, tilt)

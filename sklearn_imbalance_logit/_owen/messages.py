@@ -108,7 +108,9 @@ def _describe_separation(outcome: Outcome, diverging: Array, names: list[str]) -
     if outcome.likelihood.solution is None:
         assert outcome.one_sided is not None
         sole = np.flatnonzero(outcome.one_sided)
-        culprits = f", helped by {_list(sole, names)}" if len(sole) else ""
+        culprits = (
+            f", and {_list(sole, names)} would separate rows alone" if len(sole) else ""
+        )
         return (
             f"No coefficient has a finite estimate{culprits}. Check for a column that "
             "leaks the label; otherwise collect more rows, drop columns, or set "
@@ -121,8 +123,9 @@ def _describe_separation(outcome: Outcome, diverging: Array, names: list[str]) -
     )
     if len(levels):
         cause = (
-            f"the reference level of {_list(levels, names)}, where all of them are 0, "
-            f"has {label}. Choose another reference, or keep a column for every level"
+            f"the reference level has {label}, so the odds of {_list(levels, names)} "
+            "have nothing to be compared with. Choose another reference, or keep a "
+            "column for every level"
         )
     columns = _list(np.flatnonzero(diverging[1:]) + 1, names)
     return (

@@ -143,7 +143,7 @@ class QuestionMethods(TableMethods):
             discrete = np.isfinite(inference.counts[1])
         effects = partial(marginal_effects, blocks, discrete)
         table = delta_method(inference, effects, confidence_level, kind, sign)
-        status = inference.status[1:].copy()
+        table, status = table.within_one(discrete), inference.status[1:].copy()
         if rests_on_diverging(inference, blocks):
             status[status == "ok"] = "diverging"
         for column in table[1:]:
@@ -204,6 +204,8 @@ class QuestionMethods(TableMethods):
                     [table.estimate, table.lower, table.upper]
                 )
             table = table._replace(estimate=estimate, lower=lower, upper=upper)
+        else:
+            table = table.within_one()
         header = describe_risk(self, sign, f"risk {scale}")
         header |= describe_fit(self, confidence_level, kind, "delta method")
         columns = table_columns(table, np.array(["ok"]), odds_ratios=False)

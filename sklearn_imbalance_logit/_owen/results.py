@@ -28,17 +28,19 @@ def raw_parameters(fit: Fit, shift: float = 0.0) -> Array:
 
 
 def log_likelihood(outcome: Outcome) -> float:
-    """Return the model's ordinary log-likelihood, or its supremum if terms diverge."""
-    fit, limit = outcome.model, outcome.limit
-    assert fit.solution is not None
+    """Return the ordinary log-likelihood of the fit that the intervals come from."""
+    fit, limit = outcome.likelihood, outcome.limit
+    if fit.solution is None:
+        return 0.0
     if limit is not None and fit is limit.fit:
         return limit.log_likelihood
     penalty, solution = fit.objective.penalty, fit.solution
-    if not (penalty.needs_hessian or outcome.shift):
+    shift = outcome.shift * (fit is outcome.model)
+    if not (penalty.needs_hessian or shift):
         # The last step is too short to change the objective, though it moves its parts.
         return penalty.terms(solution.theta, None)[0] - solution.point.value
     theta = fit.theta.copy()
-    theta[0] += outcome.shift
+    theta[0] += shift
     plain = Objective(
         fit.data.rows, LogisticLoss(), ridge(fit.data, 0), fit.objective.free
     )

@@ -93,8 +93,8 @@ class TableMethods:
             Between 0 and 1.
         kind : {"population", "conditional", "model"}, default="population"
             ``"population"`` covers the population's slope, even if the model is wrong.
-            ``"model"`` trusts the model, as R's ``confint`` does. ``"conditional"``
-            covers the limit for these very events, and is always Wald's.
+            ``"model"`` trusts the model: at ``regime="finite"`` it is R's ``confint``.
+            ``"conditional"`` covers the limit for these very events, as Wald's.
         method : {"profile", "wald"}, default="profile"
             From the profile likelihood, or symmetric. A diverging term has only the
             first.

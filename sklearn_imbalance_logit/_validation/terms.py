@@ -71,7 +71,11 @@ def read_hypothesis(terms: Any, names: list[str]) -> tuple[Array, bool]:
     )
     if not listed:
         raise ValueError("A test needs at least one term.")
-    places = sorted({_place(term, names) for term in listed})
+    places = [_place(term, names) for term in listed]
+    if len(set(places)) < len(places):
+        raise ValueError(
+            f"{listed} names a term twice. A row of weights goes in a list of rows."
+        )
     return 1.0 * (np.array(places)[:, None] == np.arange(len(names) + 1)), True
 
 

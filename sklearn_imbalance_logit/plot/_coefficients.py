@@ -106,6 +106,9 @@ class CoefficientDisplay:
         if self._logarithmic:
             ax.set_xscale("log")
         self._draw_terms(ax)
+        if self._logarithmic and np.ptp(np.log10(ax.get_xlim())) < 1:
+            ax.xaxis.set_major_formatter("{x:g}")
+            ax.xaxis.set_minor_formatter("{x:g}")
         ax.axvline(self._place(np.zeros(1))[0], color="0.4", linewidth=0.8, zorder=1)
         height = 72 * ax.get_position().height * ax.figure.bbox.height / ax.figure.dpi
         labels = [plain(_shorten(term)) for term in terms]

@@ -170,7 +170,7 @@ def test_a_reference_without_events_bounds_every_level_from_below():
     levels[(levels == 0) & (y == 1)] = 1
     X = np.column_stack([X, samples.one_hot(levels)[:, 1:]])
     with pytest.warns(
-        SeparationWarning, match="reference level of 'x1', 'x2'.*no events"
+        SeparationWarning, match="reference level has no events.*'x1', 'x2'"
     ):
         model = Owen(regime="finite").fit(X, y)
     for term, (low, high) in enumerate(model.conf_int()[1:], start=2):
@@ -215,3 +215,35 @@ def test_a_wild_value_cannot_lend_a_level_false_precision(regime):
 )
 def test_coverage(design):
     assert 0.93 <= measure(design, 200).mean <= 0.98
+
+
+@pytest.mark.parametrize("sentinel", [99_999, 9_999_999])
+@pytest.mark.parametrize("seed", range(10))
+def test_a_sentinel_is_a_wall_and_no_evidence(sentinel, seed):
+    X, y = np.random.default_rng(seed).normal(size=(200, 2)), np.arange(200) % 4 == 0
+    X[:, 1] += X[:, 0]
+    # Without the wild row, and with its column's slope kept from rising above zero.
+    rest = np.delete(X, 1, axis=0), np.delete(y, 1)
+    X[1, 0] = sentinel
+    model = samples.fit_quietly(Owen(), X, y)
+    table = Owen(regime="finite").fit(X, y).summary(kind="model").columns
+
+    def loss(value):
+        A, offset = reference.design(rest[0][:, :1]), value * rest[0][:, 1]
+        theta = reference.logistic_fit(A, rest[1], offset=offset)
+        return (
+            profile(rest[0], rest[1], 2, value)
+            if theta[1] < 0
+            else profile(rest[0][:, 1:], rest[1], 1, value)
+        )
+
+    expected = true_ends(loss, table["estimate"][2], 1.9207, 2)
+    assert_allclose(
+        [table["lower"][2], table["upper"][2]], expected, atol=0.015 * np.ptp(expected)
+    )
+    assert model.regime_ == "finite"
+    assert table["upper"][1] < 0.01
+    assert (table["p_value"][1] < 0.05) == (
+        2 * (profile(X, y, 1, 0) + Owen(regime="finite").fit(X, y).log_likelihood_)
+        > 3.8415
+    )

@@ -27,7 +27,7 @@ PEER = sm.Logit(y, sm.add_constant(FRAME)).fit(disp=0)
     [
         ["b", "c"],
         [2, 3],
-        ("c", -2, "c"),
+        ("c", -2),
         np.eye(4)[2:],
         [[0, 0, 1, 1], [0, 0, 1, -1], [0, 0, 2, 0]],
     ],
@@ -152,6 +152,7 @@ def test_diverging_terms_are_refused_by_name_and_spare_the_others():
         (lambda m: m.wald_test(["b", "nope"]), "'nope' is no column"),
         (lambda m: m.wald_test([4]), "no column 4"),
         (lambda m: m.wald_test([0.5]), "0.5 is no column"),
+        (lambda m: m.wald_test([0, 0, 1, -1]), "twice"),
         (lambda m: m.wald_test([]), "at least one"),
         (lambda m: m.wald_test(np.ones((2, 5))), "shape"),
         (lambda m: m.contrast([1, 2]), "shape"),
@@ -165,3 +166,15 @@ def test_diverging_terms_are_refused_by_name_and_spare_the_others():
 def test_bad_questions(ask, message):
     with pytest.raises(ValueError, match=message):
         ask(MODEL)
+
+
+def test_a_constant_is_refused_beside_other_aliased_columns():
+    rows = np.column_stack([np.ones(3000), X[:, 0], 1 - X[:, 0]])
+    with pytest.raises(ValueError, match=r"'x0' .aliased"):
+        Owen(regime="finite").fit(rows, y).wald_test([0])
+
+
+def test_a_risk_difference_is_at_most_one():
+    model = Owen(regime="finite").fit([[0]] * 5 + [[1]] * 3, [0, 0, 0, 0, 1, 1, 1, 0])
+    assert model.marginal_effects([[0]]).columns["upper"] == 1
+    assert model.compare([[0]], [[1]]).columns["lower"] == -1

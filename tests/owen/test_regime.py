@@ -69,6 +69,9 @@ def test_an_overfitted_model_is_shrunk_but_its_intervals_are_not():
     assert_allclose(model.predict_proba(X), tuned.predict_proba(X), 1e-6)
     assert_allclose(model.conf_int(), Owen(regime="finite").fit(X, y).conf_int(), 1e-4)
     assert_allclose(model.summary().columns["estimate"][1:], model.coef_[0])
+    assert model.log_likelihood_ == pytest.approx(
+        Owen(regime="finite").fit(X, y).log_likelihood_
+    )
     assert "unpenalised" in model.summary().header["Method"]
     assert "the penalised" in tuned.summary().header["Method"]
     assert (np.diff(tuned.conf_int()) < np.diff(model.conf_int())).all()

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..._linalg.matrices import row_dots
-from ..._linalg.precision import SUM_ROUNDING, TINY
+from ..._linalg.precision import EPS, TINY
 from ..._typing import Array
 
 # Updates are stored together until they hold this many values, and copying them to add
@@ -19,7 +19,7 @@ class Inverses:
         self.pairs: list[Array] = []
         if hessians is not None:
             size = 1 + np.einsum("kii->k", hessians)
-            ridge = SUM_ROUNDING * size[:, None, None] * np.eye(hessians.shape[1])
+            ridge = 8 * EPS * size[:, None, None] * np.eye(hessians.shape[1])
             self.base = np.linalg.inv(hessians + ridge)
 
     def times(self, vectors: Array) -> Array:

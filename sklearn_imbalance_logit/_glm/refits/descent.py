@@ -11,16 +11,19 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._linalg.matrices import row_dots
-from ..._linalg.precision import HALF_PRECISION, TINY
+from ..._linalg.precision import SUM_ROUNDING, TINY
 from ..._typing import Array
 from ..line_search import SUFFICIENT_DECREASE
 from .bfgs import Inverses
+from .walls import Walls
 
 # From the functions' positions in the batch, a point for each, and whether Hessians
 # are wanted: their values, gradients and Hessians.
 Evaluate = Callable[[Array, Array, bool], tuple[Array, Array, Array | None]]
 
 _FIRST_RADIUS = 4.0
+# At this score a wall's loss is under any tolerance, and its curvature plain to see.
+_FOOT_OF_WALL = -9.0
 
 
 @dataclass(frozen=True)
@@ -56,7 +59,11 @@ class Minima(NamedTuple):
 # A trial step may overflow, and is then refused.
 @np.errstate(all="ignore")
 def descend(
-    evaluate: Evaluate, starts: Array, stopping: Stopping, normals: Array | None = None
+    evaluate: Evaluate,
+    starts: Array,
+    stopping: Stopping,
+    normals: Array | None = None,
+    walls: Walls | None = None,
 ) -> Minima:
     """Minimise each function from its start, at right angles to its normal if any."""
     count, every_time = len(starts), stopping.period == 1
@@ -80,8 +87,10 @@ def descend(
         step, multiplier, tangent = _constrained_step(inverses, pairs)
         fall = -row_dots(pairs[:, 0], step)
         near = np.abs(fall) <= stopping.atol + stopping.rtol * values
+        if walls is not None:
+            near &= walls.are_settled(points, step)
         done = near | (values < stopping.floor)
-        leaving = done | (radius < HALF_PRECISION) | (iteration > stopping.max_iter)
+        leaving = done | (radius < SUM_ROUNDING) | (iteration > stopping.max_iter)
         if leaving.any():
             results = points + near[:, None] * step, values - near * fall / 2
             for column, new in zip(
@@ -114,6 +123,10 @@ def descend(
         back = np.fmax(share * fall / (2 * (rise + share * fall)), 0.1)
         radius = share * length * np.where(good, 4, np.minimum(back, 0.5))
         radius[good & (share == 1)] += _FIRST_RADIUS
+        if walls is not None:
+            room = walls.room(points, step, _FOOT_OF_WALL)
+            hit = ~good & (room < 1)
+            radius[hit] = (room * share * length)[hit]
     return minima
 
 
@@ -122,4 +135,6 @@ def _constrained_step(inverses: Inverses, pairs: Array) -> tuple[Array, Array, A
     images = inverses.times(pairs)
     tangent = images[:, 1] / (row_dots(pairs[:, 1], images[:, 1]) + TINY)[:, None]
     multiplier = row_dots(pairs[:, 0], tangent)
-    return multiplier[:, None] * images[:, 1] - images[:, 0], multiplier, tangent
+    step = multiplier[:, None] * images[:, 1] - images[:, 0]
+    # Rounding must not move a constraint, since a wall may lie just beyond it.
+    return step - row_dots(step, pairs[:, 1])[:, None] * tangent, multiplier, tangent
