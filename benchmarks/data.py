@@ -89,3 +89,21 @@ def one_hot(
     shape = n_rows, n_factors * n_levels
     X = sparse.csr_array((np.ones(columns.size), columns, pointers), shape=shape)
     return X, _labels(X @ rng.normal(size=shape[1]) / n_factors**0.5, rate, rng)
+
+
+def tokens(n_rows: int, length: int, n_words: int, rate: float) -> Data:
+    """Return counts of words drawn by Zipf's law, of which a fifth matter."""
+    rng = np.random.default_rng(0)
+    shares = 1 / np.arange(1, n_words + 1)
+    words = rng.choice(n_words, size=n_rows * length, p=shares / shares.sum())
+    places = np.arange(len(words), dtype=np.int32) // length, words.astype(np.int32)
+    X = sparse.csr_array((np.ones(len(words)), places), shape=(n_rows, n_words))
+    scores = X @ (rng.normal(size=n_words) * (rng.random(n_words) < 0.2))
+    return X, _labels(1.5 * scores / scores.std(), rate, rng)
+
+
+def hashed(data: Data, width: int) -> Data:
+    """Add each sparse column to one of ``width``, chosen at random."""
+    X, y = data[0].tocoo(), data[1]
+    buckets = np.random.default_rng(0).integers(width, size=X.shape[1], dtype=np.int32)
+    return sparse.csr_array((X.data, (X.row, buckets[X.col])), (len(y), width)), y

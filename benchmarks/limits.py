@@ -21,7 +21,7 @@ from sklearn_imbalance_logit import (
 from sklearn_imbalance_logit.exceptions import SizeLimitError
 
 from . import data
-from .report import duration, peak_bytes, print_table, quietly
+from .report import duration, peak_bytes, print_table
 
 _MEMORY_CAP = 4 * 2**30
 _SECONDS_CAP = 300
@@ -34,7 +34,8 @@ def oversized() -> Iterator[tuple[str, Callable[[], Any]]]:
     X, y = np.broadcast_to(1.0, (10**7, 1000)), np.arange(10**7) % 2
     yield "SMP on 80 GB of rows", partial(Minimax().fit, X, y)
     X, y = data.one_hot(100_000, 10, 5000, 0.01)
-    yield "intervals for 50,000 columns", quietly(Owen().fit, X, y).conf_int
+    yield "intervals for 50,000 columns", partial(Owen(intervals=True).fit, X, y)
+    yield "firth=True on 50,000 columns", partial(Owen(firth=True).fit, X, y)
     yield "C=inf on 50,000 columns", partial(Minimax(C=np.inf).fit, X, y)
     yield "regressor on 100,000 × 50,000", partial(SampleMinimaxRegressor().fit, X, y)
 

@@ -110,6 +110,7 @@ def beside_dask_ml() -> None:
     X, y = data.dense(400_000, _WIDTH, 0.002)
     models = {
         "Owen, with intervals": OwenLimitLogisticRegression(),
+        "Owen, without": OwenLimitLogisticRegression(intervals=False),
         "dask-ml, default (ADMM)": LogisticRegression(C=1e6),
         "dask-ml, L-BFGS": LogisticRegression(C=1e6, solver="lbfgs"),
         "dask-ml, Newton": LogisticRegression(C=1e6, solver="newton"),
@@ -125,7 +126,9 @@ def beside_dask_ml() -> None:
         for name, model in models.items():
             _, spent, passes = timed(graphs, model.fit, *lazy)
             theta = np.append(model.intercept_, model.coef_)
-            error = slope_errors(X, y, theta, name.startswith("Owen")).max()
+            error = slope_errors(
+                X, y, theta, getattr(model, "regime_", None) == "limit"
+            ).max()
             rows.append([name, duration(spent), passes, f"{error:.0e}"])
     title = f"400,000 × {_WIDTH}, held in the workers' memory"
     print_table(title, ["model", "time", "graphs", "error"], rows)

@@ -9,7 +9,11 @@ from ..report import print_machine
 from . import interfaces, minimax, others, owen
 
 PARTS = {
-    "owen": owen.fit_speed,
+    "real": owen.real_speed,
+    "large": owen.large_speed,
+    "sparse": owen.sparse_speed,
+    "firth": owen.firth_speed,
+    "options": owen.feature_speed,
     "memory": owen.fit_memory,
     "scoring": minimax.scoring_speed,
     "paper": partial(minimax.scoring_speed, calibrate=False),

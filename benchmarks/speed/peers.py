@@ -16,15 +16,18 @@ from scipy.special import expit
 from ..peers import logistic_regression
 from ..report import seconds
 
+# The largest error in any slope.
 ACCURACY = 1e-4
+_TOLERANCES = [10.0**-power for power in range(4, 13)]
 # A peer that has taken this many times the best accurate one cannot be the fastest.
 _HOPELESS = 2
+
+Fitter = Callable[[float], np.ndarray]
 
 
 @dataclass(frozen=True)
 class Timing:
     name: str
-    tol: float | None
     seconds: float
     error: float
 
@@ -45,26 +48,24 @@ def slope_errors(
 
 
 def scikit_learn(
-    solver: str, X: Any, y: np.ndarray, tol: float | None, C: float = np.inf
+    solver: str, X: Any, y: np.ndarray, tol: float, C: float = np.inf
 ) -> np.ndarray:
-    settings = {} if tol is None else {"tol": tol, "max_iter": 2000}
-    model = logistic_regression(C=C, solver=solver, **settings).fit(X, y)
+    model = logistic_regression(C=C, solver=solver, tol=tol, max_iter=5000).fit(X, y)
     return np.append(model.intercept_, model.coef_)
 
 
-def glum(X: Any, y: np.ndarray, tol: float | None) -> np.ndarray:
+def glum(X: np.ndarray, y: np.ndarray, tol: float) -> np.ndarray:
     model = GeneralizedLinearRegressor(family="binomial", alpha=0, gradient_tol=tol)
-    model.fit(sparse.csc_matrix(X) if sparse.issparse(X) else X, y)
+    model.fit(X, y)
     return np.append(model.intercept_, model.coef_)
 
 
-def statsmodels(X: Any, y: np.ndarray, tol: float | None) -> np.ndarray:
+def statsmodels(X: np.ndarray, y: np.ndarray, tol: float) -> np.ndarray:
     model = sm.Logit(y, sm.add_constant(X), check_rank=False)
-    settings = {} if tol is None else {"tol": 1e4 * tol}
-    return model.fit(disp=False, skip_hessian=True, **settings).params
+    return model.fit(disp=False, skip_hessian=True, tol=1e4 * tol).params
 
 
-def entropy_balancing(X: Any, y: np.ndarray, tol: None) -> np.ndarray:
+def entropy_balancing(X: np.ndarray, y: np.ndarray, tol: float) -> np.ndarray:
     """Return the limit's parameters, read back from a few of the balancing weights."""
     majority = X[y == 0]
     weights, _ = empirical_calibration.calibrate(
@@ -75,65 +76,65 @@ def entropy_balancing(X: Any, y: np.ndarray, tol: None) -> np.ndarray:
     return np.linalg.lstsq(design, np.log(y.sum() * weights[some] + 1e-300))[0]
 
 
-def tune(
+def loosest_accurate(
     name: str,
-    fit: Callable[[Any], np.ndarray],
+    fit: Fitter,
     error: Callable[[np.ndarray], float],
-    tolerances: list[float],
+    budget: float,
     best: float = np.inf,
-) -> tuple[Timing, Timing | None]:
-    """Time a peer at its default tolerance, and at the loosest accurate one if any."""
-
-    def trial(tol: float | None) -> Timing:
+) -> Timing:
+    """Time a peer at the loosest accurate tolerance, or else at the last one tried."""
+    for tol in _TOLERANCES:
         start = time.perf_counter()
         theta = fit(tol)
-        spent = time.perf_counter() - start
-        wrong = error(theta)
-        if spent < 2 and (tol is None or wrong <= ACCURACY):
-            spent = min(spent, seconds(partial(fit, tol)))
-        return Timing(name, tol, spent, wrong)
-
-    default = trial(None)
-    for tol in tolerances:
-        timing = trial(tol)
-        if timing.error <= ACCURACY:
-            return default, timing
-        if timing.seconds > _HOPELESS * best:
+        spent, wrong = time.perf_counter() - start, error(theta)
+        if wrong <= ACCURACY or spent > _HOPELESS * best:
             break
-    return default, default if default.error <= ACCURACY else None
+    if spent < min(2.0, _HOPELESS * best):
+        spent = min(spent, seconds(partial(fit, tol), budget))
+    return Timing(name, spent, wrong)
 
 
-def race(
-    X: Any, y: np.ndarray, judged: Any = slice(None), C: float = np.inf
-) -> list[tuple[Timing, Timing | None]]:
-    """Time the peers, judging the slopes in ``judged``. With ``C``, scikit-learn's."""
+def newton_cholesky(X: np.ndarray, y: np.ndarray, budget: float) -> Timing:
+    """Time it at ``C=1``, where it has an optimum whatever the data."""
+    fit = partial(scikit_learn, "newton-cholesky", X, y, C=1.0)
+
+    def error(theta: np.ndarray) -> float:
+        return slope_errors(X, y, theta, False, 1.0).max()
+
+    return loosest_accurate("newton-cholesky", fit, error, budget)
+
+
+def lbfgs(X: Any, y: np.ndarray, budget: float) -> tuple[Timing, np.ndarray]:
+    """Time it at ``C=1`` on data too wide for a Hessian. Return the slopes too."""
+    used = np.unique(X.indices)
+    slopes = np.zeros(X.shape[1])
+    slopes[used] = scikit_learn("newton-cg", X[:, used], y, 1e-12, C=1.0)[1:]
+    fit = partial(scikit_learn, "lbfgs", X, y, C=1.0)
+
+    def error(theta: np.ndarray) -> float:
+        return np.abs(theta[1:] - slopes).max()
+
+    return loosest_accurate("lbfgs", fit, error, budget), slopes
+
+
+def fastest(X: np.ndarray, y: np.ndarray, budget: float) -> Timing:
+    """Return the fastest accurate fit without a penalty."""
 
     def error(limit: bool, theta: np.ndarray) -> float:
-        try:
-            return slope_errors(X, y, theta, limit, 1 / C)[judged].max()
-        except np.linalg.LinAlgError:
-            return np.inf
+        return slope_errors(X, y, theta, limit).max()
 
     fits: dict[str, Callable[..., np.ndarray]] = {
-        solver: partial(scikit_learn, solver, C=C)
-        for solver in ("newton-cholesky", "lbfgs")
+        "lbfgs": partial(scikit_learn, "lbfgs"),
+        "newton-cholesky": partial(scikit_learn, "newton-cholesky"),
+        "glum": glum,
+        "statsmodels": statsmodels,
+        "empirical_calibration": entropy_balancing,
     }
-    if np.isinf(C):
-        fits["glum"] = glum
-        if not sparse.issparse(X):
-            fits |= {
-                "statsmodels": statsmodels,
-                "empirical_calibration": entropy_balancing,
-            }
-    results, best = [], np.inf
+    best = Timing("none", np.inf, np.inf)
     for name, fit in fits.items():
-        limit = fit is entropy_balancing
-        tolerances = [] if limit else [10.0**-power for power in range(4, 13)]
-        judge = partial(error, limit)
-        results.append(tune(name, partial(fit, X, y), judge, tolerances, best))
-        best = min(best, getattr(results[-1][1], "seconds", np.inf))
-    return results
-
-
-def fastest(results: list[tuple[Timing, Timing | None]]) -> Timing:
-    return min((tuned for _, tuned in results if tuned), key=lambda t: t.seconds)
+        judge = partial(error, fit is entropy_balancing)
+        timing = loosest_accurate(name, partial(fit, X, y), judge, budget, best.seconds)
+        if timing.error <= ACCURACY and timing.seconds < best.seconds:
+            best = timing
+    return best

@@ -18,11 +18,16 @@ _STILL_STEEP_IN_BRACKET = 0.9
 
 
 def search_line(
-    objective: Objective, start: Point, step: Array, curvature: bool
+    objective: Objective,
+    start: Point,
+    step: Array,
+    curvature: bool,
+    may_diverge: bool = False,
 ) -> Point | None:
     """Return a lower point along ``step``, or None if rounding hides any progress.
 
     ``curvature`` asks for second derivatives at the full step, which is usually taken.
+    With ``may_diverge``, a point that separates the classes ends the search.
     """
     first_slope = start.gradient @ step
     rounding = SUM_ROUNDING * abs(start.value)
@@ -42,7 +47,7 @@ def search_line(
             steep = _STILL_STEEP if np.isinf(long) else _STILL_STEEP_IN_BRACKET
             if slope >= steep * first_slope or length >= _LONGEST_STEP:
                 break
-            if point.separates:
+            if may_diverge and point.separates:
                 break
             short = length
         elif -first_slope < rounding and rise <= rounding:

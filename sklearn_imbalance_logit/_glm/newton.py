@@ -110,7 +110,7 @@ def minimize(
         ):
             return Solution(point.theta, point, Status.DIVERGING, iteration)
         refresh = schedule.is_due(len(updates), exact)
-        following = search_line(objective, point, step, refresh)
+        following = search_line(objective, point, step, refresh, may_diverge)
         if following is None and exact:
             done = decrement < 100 * _ROUNDING_FLOOR * control.scale
             status = Status.CONVERGED if done else Status.UNFINISHED

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from .._data.basis import Basis
 from .._data.blocks import Block
-from .._data.rows import Rows
+from .._data.rows import LocalRows, Rows
 from .._linalg.matrices import product_slices, with_ones
 from .._linalg.rank import null_components
 from .._typing import Array, Matrix
@@ -16,6 +16,7 @@ from .losses import LogisticLoss
 from .newton import Control, Solution, minimize
 from .objective import Objective
 from .penalties import Ridge, weak_prior
+from .reduction import FETCHED_VALUES
 from .separation import Separation
 
 
@@ -75,6 +76,9 @@ def hold_diverging(basis: Basis, separation: Separation, control: Control) -> He
     moves = data.rows.coordinates.unmixed(span)
     prior = weak_prior(data, abs(moves[1:, :-1]).sum(axis=1) > 0)
     rows, along = separated_rows(data.rows, directions), Ridge(prior.precision, moves)
+    n_rows = (data.counts - separation.overlap.counts).sum()
+    if rows.slow_to_read and n_rows * rows.n_columns <= FETCHED_VALUES:
+        rows = LocalRows.of(rows.gather(lambda block: np.arange(len(block))))
     objective = Objective(
         rows.mapped(span[:, 1:]), LogisticLoss(), along, np.arange(1, span.shape[1] - 1)
     )

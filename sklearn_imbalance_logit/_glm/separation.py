@@ -11,9 +11,15 @@ from .._data.blocks import Block
 from .._data.columns import column_bounds
 from .._data.dataset import Dataset
 from .._linalg.factor import MAX_MATRIX_WIDTH
-from .._linalg.matrices import dense
+from .._linalg.matrices import dense, with_ones
 from .._linalg.precision import HALF_PRECISION
-from .._linalg.rank import UNRESOLVED, null_vectors, without
+from .._linalg.rank import (
+    UNRESOLVED,
+    independent,
+    null_components,
+    null_vectors,
+    without,
+)
 from .._typing import Array, Matrix
 from .cone import Constraints, UndecidedError, axes, separating_direction
 from .losses import Loss
@@ -62,11 +68,12 @@ def find_separation(
 ) -> Separation:
     """Set aside the rows that can be strictly separated, and fit the others.
 
-    Single columns are tried first, then the fit itself, which mostly proves that it
-    exists or shows the way in which it runs off. A linear programme judges the rest.
+    Single columns and reference levels are tried first, then the fit itself, which
+    mostly proves that it exists or shows the way in which it runs off. A linear
+    programme judges the rest.
     """
     one_sided, direction = separating_columns(data, loss, free)
-    overlap, kept, constant, fit = data, free, one_sided != 0, None
+    overlap, kept, constant, fit, gram = data, free, one_sided != 0, None, None
     # Each direction lowers the rank of the rows that are left.
     for _ in range(len(free) + 1):
         if direction is not None:
@@ -77,19 +84,22 @@ def find_separation(
             # An intercept can separate one class from nothing.
             if not (all if 0 in free[:1] else any)(overlap.counts):
                 break
-            kept = resolved_columns(overlap, kept[~constant[kept]])[0]
+            kept, gram = resolved_columns(overlap, kept[~constant[kept]])
             # Without those rows, more columns may have the events to one side.
             sides, direction = separating_columns(overlap, loss, kept, data)
             if direction is not None:
                 constant |= sides != 0
                 continue
+        direction = _direction_without_events(data, overlap, loss, kept)
+        if direction is not None:
+            continue
         objective = Objective(overlap.rows, loss, ridge(data, 0), kept)
         fit, direction = _fit_or_direction(data, overlap, objective, control, start)
         if direction is None:
             if not (rest := _unsaturated(overlap, objective, fit)):
                 break
-            overlap, kept = rest
-    directions = _recession_directions(overlap, fit, free, kept, constant)
+            overlap, kept, gram = rest
+    directions = _recession_directions(overlap, fit, free, kept, constant, gram)
     return Separation(fit, overlap, kept, directions, one_sided)
 
 
@@ -99,6 +109,30 @@ def _constraints(data: Dataset, loss: Loss) -> Constraints:
         return Constraints(loss, data.spread)
     span = np.where(data.columns.range > 0, data.columns.range, 1)
     return Constraints(loss, np.where(np.isfinite(data.spread), data.spread, span))
+
+
+def _direction_without_events(
+    data: Dataset, overlap: Dataset, loss: Loss, free: Array
+) -> Array | None:
+    """Try the combinations that vanish on the events, as at a reference without any.
+
+    With no more events than terms, such combinations are many and mean nothing.
+    """
+    if data.rows.n_columns > MAX_MATRIX_WIDTH or overlap.counts[1] <= len(free):
+        return None
+    majority, events = overlap.grams
+    kept = independent(events, free)
+    if len(kept) == len(free):
+        return None
+    span = null_vectors(events, kept, without(free, kept))
+    span *= -np.sign(majority[0] @ span)
+    # A few rows rule out most of them, and every row must then confirm the rest.
+    span = span[:, (null_components(with_ones(overlap.pilot.X), span) <= 0).all(axis=0)]
+    if not span.any():
+        return None
+    constraints = _constraints(data, loss)
+    direction = constraints.normalized(sum(map(constraints.normalized, span.T)))
+    return direction if constraints.is_separating(overlap.rows, direction) else None
 
 
 def _fit_or_direction(
@@ -174,7 +208,7 @@ def _direction_by_programme(
 
 def _unsaturated(
     overlap: Dataset, objective: Objective, fit: Solution | None
-) -> tuple[Dataset, Array] | None:
+) -> tuple[Dataset, Array, Array | None] | None:
     """Return the rows not fitted to within rounding, if they lose a coordinate.
 
     One wild value can block a separating direction so faintly that the optimum, though
@@ -187,8 +221,8 @@ def _unsaturated(
     rest = overlap.restricted(partial(_is_unsaturated, fit.theta))
     if not rest.counts.all():
         return None
-    kept = resolved_columns(rest, objective.free)[0]
-    return (rest, kept) if len(kept) < len(objective.free) else None
+    kept, gram = resolved_columns(rest, objective.free)
+    return (rest, kept, gram) if len(kept) < len(objective.free) else None
 
 
 def _is_unsaturated(theta: Array, block: Block) -> Array:
@@ -242,21 +276,30 @@ def _surrounds(bounds: tuple[Array, Array], mean: Array, slopes: Array) -> bool:
 
 
 def _recession_directions(
-    overlap: Dataset, fit: Solution | None, free: Array, kept: Array, constant: Array
+    overlap: Dataset,
+    fit: Solution | None,
+    free: Array,
+    kept: Array,
+    constant: Array,
+    gram: Array | None,
 ) -> Matrix:
-    """Return a basis of the directions that change no overlapping row's score."""
+    """Return a basis of the directions that change no overlapping row's score.
+
+    ``gram`` is those rows' balanced Gram matrix, if that is known.
+    """
     size, dropped = len(constant), free if fit is None else without(free, kept)
     wide = size > MAX_MATRIX_WIDTH + 1
     if not len(dropped):
         return np.empty((size, 0))
     if fit is not None and not wide and not constant[dropped].all():
-        return null_vectors(balanced_gram(overlap.rows, overlap.spread), kept, dropped)
+        gram = balanced_gram(overlap.rows, overlap.spread) if gram is None else gram
+        return null_vectors(gram, kept, dropped)
     vectors = axes(size, dropped)
-    if fit is not None:
-        # Each of these columns has one value on all the overlapping rows.
-        some = overlap.rows.gather(lambda block: np.flatnonzero(block.weights)[:1])
-        value = dense(some.X[:1])[0, dropped - 1]
-        vectors = sparse.vstack(
-            [sparse.csc_array(-value[None]), vectors[1:]], format="csc"
-        )
-    return vectors if wide else dense(vectors)
+    if fit is None:
+        return vectors if wide else dense(vectors)
+    # Each of these columns has one value on all the overlapping rows.
+    some = overlap.rows.gather(lambda block: np.flatnonzero(block.weights)[:1])
+    intercepts = -dense(some.X[:1])[:, dropped - 1]
+    if wide:
+        return sparse.vstack([sparse.csc_array(intercepts), vectors[1:]], format="csc")
+    return np.vstack([intercepts, dense(vectors)[1:]])

@@ -1,7 +1,7 @@
 """How far an objective has risen from its optimum, at many points at once."""
 
 import sys
-from functools import cached_property, reduce
+from functools import cached_property, lru_cache, reduce
 
 import numpy as np
 
@@ -17,8 +17,6 @@ from .subsample import Subsample
 
 # Rows times points are evaluated in tiles that stay in the cache.
 _TILE_VALUES, _TILE_ROWS = 2**15, 2**11
-# Up to this many products of pairs of columns, all the Hessians are one product.
-_MOST_PAIRS = 2**21
 _CHEAP_HESSIAN_WIDTH = 16
 # Past this many columns, a Hessian for each point takes more memory than it is worth.
 MOST_HESSIAN_WIDTH = 128
@@ -43,27 +41,49 @@ class Tile:
         self.paired = paired
 
     def changes(self, points: Array) -> Array:
-        return points @ self.rows.T
+        if isinstance(self.rows, np.ndarray):
+            return points @ self.rows.T
+        # SciPy would transpose the sparse rows on each call.
+        return (self.rows @ points.T).T
 
     def moments(self, factors: Array) -> Array:
-        return (factors * self.weights) @ self.rows
+        if isinstance(self.rows, np.ndarray):
+            return factors @ self.weighted
+        return (self.weighted @ factors.T).T
+
+    @cached_property
+    def weighted(self) -> Matrix:
+        weighted = scale_rows(self.rows, self.weights)
+        return weighted if isinstance(weighted, np.ndarray) else weighted.T
 
     @cached_property
     def pairs(self) -> Array:
+        """The product of each pair of columns, in the order of ``_triangle``."""
         columns = np.ascontiguousarray(self.rows.T)
-        return (columns[:, None] * columns).reshape(len(columns) ** 2, -1)
+        first, second, _ = _triangle(len(columns))
+        return columns[first] * columns[second]
 
     def grams(self, factors: Array) -> Array:
-        factors, width = factors * self.weights, self.rows.shape[1]
+        factors = factors * self.weights
         if self.paired:
-            return (factors @ self.pairs.T).reshape(-1, width, width)
+            return (factors @ self.pairs.T).take(_triangle(self.rows.shape[1])[2], 1)
         return np.array([Block(self.rows).gram(each)[1:, 1:] for each in factors])
 
     def forms(self, matrices: Array) -> Array:
-        """Return ``x @ matrix @ x`` for each matrix and row."""
+        """Return ``x @ matrix @ x`` for each symmetric matrix and row."""
         if self.paired:
-            return matrices.reshape(len(matrices), -1) @ self.pairs
+            first, second, _ = _triangle(self.rows.shape[1])
+            return (matrices[:, first, second] * (1 + (first < second))) @ self.pairs
         return np.array([row_dots(self.rows, self.rows @ each) for each in matrices])
+
+
+@lru_cache(maxsize=4)
+def _triangle(width: int) -> tuple[Array, Array, Array]:
+    """Return an upper triangle's rows and columns, and each entry's place in it."""
+    first, second = np.triu_indices(width)
+    places = np.empty((width, width), dtype=np.intp)
+    places[first, second] = places[second, first] = np.arange(len(first))
+    return first, second, places
 
 
 class Deviance:
@@ -74,6 +94,9 @@ class Deviance:
     are separated, and so have a loss of zero at their own optimum. ``information`` is
     a ridge's Hessian.
     """
+
+    # Up to this many products of pairs of columns, all the Hessians are one product.
+    most_pairs = 2**20
 
     def __init__(
         self,
@@ -104,7 +127,7 @@ class Deviance:
             )
         self.n_rows = len(weights)
         # Few rows are whitened once. Otherwise each point is mapped back instead.
-        self.paired = self.n_rows * self.width**2 <= _MOST_PAIRS
+        self.paired = self.n_rows * self.width**2 / 2 <= self.most_pairs
         self.whitener = None if self.paired else whitener
         rows = rows @ whitener if self.paired else rows
         self.tiles = [
@@ -188,6 +211,9 @@ class Deviance:
 
 class FirthDeviance(Deviance):
     """The same under Jeffreys' prior, with the stand-in Hessian that its fit has."""
+
+    # Every evaluation needs a Hessian, which repays more memory.
+    most_pairs = 2**23
 
     def __init__(
         self, rows: Matrix, weights: Array, theta: Array, whitener: Array
