@@ -19,7 +19,8 @@ def test_every_backend_gives_the_same_answer(backend, verbose, monkeypatch):
     X, y = gaussian()
     model, queries = Minimax(verbose=verbose).fit(X, y), np.tile(X, (6, 1))
     expected = model.predict_proba(queries)
-    monkeypatch.setattr(scoring, "_SHORTEST_SHARED_SECONDS", 0)
+    monkeypatch.setattr(scoring, "_SHORTEST_SHARED_JOB", 0)
+    monkeypatch.setattr(scoring, "_CHEAPEST_SHARED_ROW", 0)
     with joblib.parallel_config(backend=backend, n_jobs=2):
         assert_array_equal(model.predict_proba(queries), expected)
 

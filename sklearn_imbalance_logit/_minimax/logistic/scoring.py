@@ -22,8 +22,9 @@ _VECTORS_PER_ROW = 100
 _BATCH_VALUES, _PASS_VALUES = 2**15, 2**26
 # Workers that may be in flight at once; fixed, so batches do not depend on n_jobs.
 _ASSUMED_WORKERS = 8
-# joblib polls its workers every 10 ms, so a job shorter than this gains nothing.
-_SHORTEST_SHARED_SECONDS = 0.1
+# joblib polls its workers every 10 ms, so a short job gains nothing from them. Nor do
+# rows so cheap that threads would spend their time waiting for the interpreter.
+_SHORTEST_SHARED_JOB, _CHEAPEST_SHARED_ROW = 0.1, 15e-6
 # Not every backend can report a batch as it ends, so progress is shown between rounds.
 _ROUNDS = 20
 
@@ -65,8 +66,9 @@ def score_rows(
     with sharing_cores(n_jobs) as workers, closing(_Job(request, read)) as job:
         started = time.perf_counter()
         results = [_score_batch(model, X[first] if batches else X, job)]
-        expected = (time.perf_counter() - started) * (n_rows / first.stop - 1)
-        workers = workers if expected > _SHORTEST_SHARED_SECONDS else 1
+        each = (time.perf_counter() - started) / first.stop
+        if each < _CHEAPEST_SHARED_ROW or each * n_rows < _SHORTEST_SHARED_JOB:
+            workers = 1
         job.host = os.getpid() if workers > 1 else None
         size = max(len(batches) // (_ROUNDS if progress.shown else 1), 2 * workers)
         for start in range(0, len(batches), size):
