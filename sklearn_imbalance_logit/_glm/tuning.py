@@ -131,7 +131,8 @@ def _descend(trial: _Trial) -> tuple[_Trial, float]:
         rungs = trial.rung - 1, trial.rung + 1
         if all(rung in criteria for rung in rungs):
             below, above = (criteria[rung] - trial.criterion for rung in rungs)
-            vertex = (below - above) / (2 * (below + above)) if below != above else 0
+            bent = below != above and np.isfinite(below + above)
+            vertex = (below - above) / (2 * (below + above)) if bent else 0
             return trial, trial.rung + round(vertex * _STEPS_PER_RUNG) / _STEPS_PER_RUNG
         rung = rungs[rungs[0] in criteria]
         solution = path.moved(trial.solution, trial.rung, rung, _control(path.data))

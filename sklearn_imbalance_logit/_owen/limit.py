@@ -18,8 +18,9 @@ from .._glm.schedule import has_costly_hessian
 from .._glm.separation import find_separation
 from .._inference.divergence import diverging_terms
 from .._inference.scores import ScoreSums, score_task, squared_residuals, sum_scores
-from .._linalg.factor import Factor
+from .._linalg.factor import MAX_MATRIX_WIDTH, Factor
 from .._linalg.matrices import row_dots
+from .._linalg.rank import independent, null_components, null_vectors, without
 from .._typing import Array
 from .tilt import Tilt, highest, tail_length
 
@@ -76,10 +77,25 @@ def find_limit(
 ) -> Fit | None:
     """Fit the unpenalised limit, unless the events' mean is outside the hull."""
     loss = LimitLoss(basis.data.event_sum)
+    if _is_off_span(basis, loss):
+        return None
     separation = find_separation(basis.data, loss, basis.kept, control, start)
     if separation.fit is None:
         return None
     return unpenalized_fit(basis, loss, separation, control)
+
+
+def _is_off_span(basis: Basis, loss: LimitLoss) -> bool:
+    """Say whether the majority rows are too few even to span the events' mean."""
+    if (
+        basis.data.counts[0] >= len(basis.kept)
+        or len(basis.data.held) > MAX_MATRIX_WIDTH
+    ):
+        return False
+    gram = basis.data.grams[0]
+    kept = independent(gram, basis.kept)
+    null = null_vectors(gram, kept, without(basis.kept, kept))
+    return bool(null_components(loss.pooled_events()[None], null).any())
 
 
 def judge_limit(fit: Fit, for_intervals: bool) -> Limit:

@@ -197,3 +197,10 @@ def test_a_saved_model_holds_no_training_value():
     )
     saved = pickle.dumps(samples.fit_quietly(Owen(), X, y))
     assert not [v for v in np.unique([X, -X]) if v.tobytes() in saved]
+
+
+def test_more_columns_than_rows_need_no_linear_programme(monkeypatch):
+    monkeypatch.setattr("sklearn_imbalance_logit._glm.cone.linprog", None)
+    with pytest.warns(SeparationWarning, match="completely separated"):
+        model = Owen().fit(*samples.gaussian(150, 15, 280))
+    assert model.diagnostics_["limit_exists"] is False
