@@ -1,6 +1,6 @@
 """Sums within groups of rows, which may span blocks."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
@@ -21,14 +21,10 @@ def membership(groups: Array) -> tuple[Array, Matrix]:
 
 @dataclass(frozen=True)
 class GroupSums:
-    """Pieces of a table with a row for each group. A group may be in several pieces.
-
-    ``counted`` is the number of rows when the distinct groups were last counted.
-    """
+    """Pieces of a table with a row for each group. A group may be in several pieces."""
 
     groups: tuple[Array, ...]
     sums: tuple[Array, ...]
-    counted: int
 
     @classmethod
     def of(cls, block: Block, weights: Array, factor: Array) -> "GroupSums":
@@ -39,21 +35,16 @@ class GroupSums:
         sums[:, 0], sums[:, 1] = members @ weights, members @ factor
         members.data = factor[members.indices]
         sums[:, 2:] = dense(members @ block.X)
-        return cls((groups,), (sums,), len(groups))
+        return cls((groups,), (sums,))
 
     def __add__(self, other: "GroupSums") -> "GroupSums":
-        counted = max(self.counted, other.counted)
-        both = GroupSums(self.groups + other.groups, self.sums + other.sums, counted)
-        # Looking only when the table may have grown fourfold keeps the work linear.
-        size = sum(map(len, both.groups))
-        if size < 4 * counted:
+        both = GroupSums(self.groups + other.groups, self.sums + other.sums)
+        # Merging only when the table may have grown fourfold keeps the work linear.
+        sizes = list(map(len, both.groups))
+        if sum(sizes) < 4 * max(sizes):
             return both
-        # A merge copies every sum, which only a far smaller table repays.
-        keys = np.sort(np.concatenate(both.groups))
-        if 3 * np.count_nonzero(keys[1:] != keys[:-1]) > size:
-            return replace(both, counted=size)
         groups, sums = both.table()
-        return GroupSums((groups,), (sums,), len(groups))
+        return GroupSums((groups,), (sums,))
 
     def table(self) -> tuple[Array, Array]:
         """Return the sorted groups, and their sums."""
