@@ -11,7 +11,7 @@ from .._data.blocks import Block
 from .._data.columns import row_lengths
 from .._data.rows import Rows
 from .._linalg.matrices import scale_rows, with_ones
-from .._linalg.precision import HALF_PRECISION
+from .._linalg.precision import HALF_PRECISION, THIRD_PRECISION
 from .._typing import Array, Matrix
 from .losses import Loss
 
@@ -114,32 +114,35 @@ def separating_direction(
             return None
         direction = span @ answer.x
         find = partial(_violations, constraints, direction, batch)
-        margins, violated = rows.reduce(find, partial(_worst_of_both, batch))
-        if not len(margins):
+        ranks, violated = rows.reduce(find, partial(_worst_of_both, batch))
+        if not len(ranks):
             return direction
         active = sparse.vstack([active, violated], format="csr")
     raise UndecidedError
 
 
-def _worst(margins: Array, count: int) -> Array:
-    """Return the positions of the most negative margins, without repeats."""
-    wrong = np.flatnonzero(margins < -_WRONG_SIDE)
-    return wrong[np.unique(margins[wrong], return_index=True)[1][:count]]
+def _worst(ranks: Array, count: int) -> Array:
+    """Return the positions of the lowest ranks, without repeats."""
+    return np.unique(ranks, return_index=True)[1][:count]
 
 
 def _violations(
     constraints: Constraints, direction: Array, count: int, block: Block
 ) -> tuple[Array, Matrix]:
+    """Return the worst rows on the wrong side, and the ranks that chose them."""
     factor = constraints.factors(block)
-    margins = block.scores(direction) * factor
-    worst = _worst(margins, count)
-    rows = sparse.csr_array(scale_rows(with_ones(block.X[worst]), factor[worst]))
-    return margins[worst], rows
+    wrong = np.flatnonzero(block.scores(direction) * factor < -_WRONG_SIDE)
+    # At a vertex, many different rows of factors tie. A nudge leaves only copies tied.
+    nudge = np.sin(np.arange(len(direction))) / np.append(1, constraints.unit)
+    ranks = (block.scores(direction + THIRD_PRECISION * nudge) * factor)[wrong]
+    worst = _worst(ranks, count)
+    rows = scale_rows(with_ones(block.X[wrong[worst]]), factor[wrong[worst]])
+    return ranks[worst], sparse.csr_array(rows)
 
 
 def _worst_of_both(
     count: int, left: tuple[Array, Matrix], right: tuple[Array, Matrix]
 ) -> tuple[Array, Matrix]:
-    margins = np.concatenate([left[0], right[0]])
-    worst = _worst(margins, count)
-    return margins[worst], sparse.vstack([left[1], right[1]], format="csr")[worst]
+    ranks = np.concatenate([left[0], right[0]])
+    worst = _worst(ranks, count)
+    return ranks[worst], sparse.vstack([left[1], right[1]], format="csr")[worst]

@@ -96,9 +96,12 @@ def find_separation(
         objective = Objective(overlap.rows, loss, ridge(data, 0), kept)
         fit, direction = _fit_or_direction(data, overlap, objective, control, start)
         if direction is None:
-            if not (rest := _unsaturated(overlap, objective, fit)):
+            if rest := _unsaturated(overlap, objective, fit):
+                overlap, kept, gram = rest
+            elif overlap is data or len(kept := _determined(objective, fit)) == len(
+                objective.free
+            ):
                 break
-            overlap, kept, gram = rest
     directions = _recession_directions(overlap, fit, free, kept, constant, gram)
     return Separation(fit, overlap, kept, directions, one_sided)
 
@@ -223,6 +226,19 @@ def _unsaturated(
         return None
     kept, gram = resolved_columns(rest, objective.free)
     return (rest, kept, gram) if len(kept) < len(objective.free) else None
+
+
+def _determined(objective: Objective, fit: Solution | None) -> Array:
+    """Return the free coordinates, less any that a fit's Hessian shows redundant.
+
+    Rounding can hide one from a Gram matrix, once the rows that held it are gone.
+    """
+    if fit is None or not objective.loss.event_sign or objective.wide:
+        return objective.free
+    hessian, curvature = fit.point.hessian, fit.point.curvature
+    if hessian is None or curvature is None or not curvature.singular:
+        return objective.free
+    return independent(hessian, objective.free)
 
 
 def _is_unsaturated(theta: Array, block: Block) -> Array:

@@ -145,13 +145,32 @@ def refine(
         if not len(which):
             break
         new = solve_nodes(deviance, curves, which, starts, strictness, floor)
-        nodes = nodes.joined(new)
+        nodes = _without_false_stops(deviance, nodes.joined(new))
     return nodes.take(nodes.valid & np.isfinite(nodes.slopes))
 
 
 def _moved(nodes: Nodes, index: Array, distance: Array) -> tuple[Array, Array]:
     points = nodes.points[index] + distance[index, None] * nodes.tangents[index]
     return nodes.curves[index], points
+
+
+def _is_flat(nodes: Nodes) -> Array:
+    return np.isnan(nodes.slopes) & (nodes.positions > _LONGEST_WALK)
+
+
+def _without_false_stops(deviance: Deviance, nodes: Nodes) -> Nodes:
+    """Forget each failure that a good node has come close to, with no wall between.
+
+    Only its start was at fault, and the curve would otherwise never pass it.
+    """
+    if deviance.walls is None or nodes.valid.all():
+        return nodes
+    width = np.diff(nodes.positions)
+    close = (np.diff(nodes.curves) == 0) & (4 * width < np.abs(nodes.positions[1:]))
+    left = np.flatnonzero(close & nodes.valid[:-1] & ~nodes.valid[1:])
+    steps = width[left, None] * nodes.tangents[left]
+    clear = deviance.walls.room(nodes.points[left], steps, _UP_A_WALL) == 1
+    return nodes.take(np.delete(np.arange(len(nodes.valid)), left[clear] + 1))
 
 
 def _splits(
@@ -166,12 +185,19 @@ def _splits(
     third = np.abs((left.slopes + right.slopes) * height - 2 * width)
     error = third / 10 + second**3 / width**2 / 40
     middle = np.abs(left.positions + right.positions) / 2
-    allowed = TOLERANCE * (np.maximum(middle, 1) if diverging else middle)
-    rough = ~(right.valid & (error <= allowed))
-    needed = left.valid & (left.roots < goal)
     if diverging:
-        needed &= ~(right.valid & (right.roots < _LEAST_ROOT))
-    open_gap = (width > allowed) | (~right.valid & (width > HALF_PRECISION * allowed))
+        # There is no half-width, so take the one that a parabola would have here.
+        slope = np.fmin(left.slopes, np.where(right.valid, right.slopes, np.nan))
+        middle = np.fmax(slope * np.maximum(left.roots, _LEAST_ROOT), 1)
+    allowed = TOLERANCE * middle
+    rough = ~(right.valid & (error <= allowed))
+    needed = left.valid & (left.roots < goal) & ~_is_flat(left)
+    needed &= ~(
+        right.valid & (right.roots < (_LEAST_ROOT if diverging else _FAINT_ROOT))
+    )
+    open_gap = width > allowed
+    if deviance.walls is not None:
+        open_gap |= ~right.valid & (width > HALF_PRECISION * allowed)
     index = np.flatnonzero((left.curves == right.curves) & needed & rough & open_gap)
     # Across a wide gap, aim no further than the goal.
     share = np.fmin(1.1 * (goal - left.roots + 0.1) * left.slopes / width, 0.5)
@@ -195,8 +221,7 @@ def _extensions(curves: Curves, nodes: Nodes) -> tuple[Array, Array]:
         curves.goals[nodes.curves],
         curves.zeros[nodes.curves] - nodes.positions,
     )
-    faint = np.isnan(nodes.slopes)
-    short = (nodes.roots < goal) & ~(faint & (nodes.positions > _LONGEST_WALK))
+    short = (nodes.roots < goal) & ~_is_flat(nodes)
     undecided = (to_zero > TOLERANCE) & (nodes.roots < _DECISIVE_ROOT)
     # The deviance is convex, so its tangent is sure to pass the goal.
     ahead = nodes.slopes * ((1.05 * goal) ** 2 / nodes.roots - nodes.roots) / 2
