@@ -11,9 +11,10 @@ from sklearn.metrics import log_loss
 
 from sklearn_imbalance_logit import SampleMinimaxClassifier as Minimax
 from sklearn_imbalance_logit._glm import third_order
+from sklearn_imbalance_logit._minimax.logistic import calibration
 
 from .. import reference
-from ..samples import gaussian, mixed, with_empty_level
+from ..samples import gaussian, mixed, one_hot, with_empty_level
 from .test_classifier import hard_queries
 
 FEW = gaussian(400, 14, 12, distance=1.5)
@@ -53,12 +54,26 @@ def left_out_rule(X, y, caution):
 def test_the_choice_is_that_of_least_left_out_loss(seed, monkeypatch):
     # The reference takes one Newton step, with no correction of the longest.
     monkeypatch.setattr(third_order, "MOST_STEPS", 0)
+    monkeypatch.setattr(calibration, "_HARMLESS_GAIN", np.inf)
     X, y = gaussian(150, 12, 8, seed, distance=1 + seed)
     cautions = np.array([1, 1 / 2, 1 / 4, 1 / 16, 1 / 64, 1 / 256, 1 / 1024])
     shifts, losses = np.transpose([left_out_rule(X, y, each) for each in cautions])
     model, best = Minimax().fit(X, y), np.argmin(losses - cautions)
     assert model.caution_ == cautions[best]
     assert model.shift_ == pytest.approx(shifts[best], abs=2e-4)
+
+
+def test_the_shift_suits_refits_that_are_far_from_quadratic(monkeypatch):
+    monkeypatch.setattr(calibration, "CAUTIONS", np.ones(1))
+    ratios = []
+    for seed in range(6):
+        X, y = gaussian(1200, 30, 2, seed)
+        levels = one_hot(np.random.default_rng(seed).zipf(1.5, len(y)) % 25, 25)
+        X = np.column_stack([X, levels / np.sqrt(levels.mean(axis=0) + 1e-3)])
+        model = Minimax().fit(X[:600], y[:600])
+        ratios.append(model.predict_proba(X[600:])[:, 1].mean() / y[:600].mean())
+    # By the closed form alone it would be under a third.
+    assert 0.8 < np.mean(ratios) < 1.2
 
 
 @pytest.mark.parametrize("C", [1.0, "auto"])

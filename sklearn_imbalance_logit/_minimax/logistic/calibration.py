@@ -4,14 +4,19 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import log_expit
+from scipy.optimize import brentq
+from scipy.special import expit, log_expit
 
 from ..._data.blocks import Block
 from ..._data.rows import Rows
 from ..._glm.leave_one_out import LeftOut, log_loss
 from ..._glm.refits.margin import settle_margin
+from ..._glm.refits.whiteners import ExactWhitener
 from ..._glm.shift import balancing_shift, tally_scores
+from ..._linalg.matrices import dense, row_dots, with_ones
 from ..._typing import Array
+from .model import Model
+from .refits import Request, refit_overlapping
 
 # In units of a typical event's weight. The first is the paper's rule, and the last is
 # as good as the plug-in's.
@@ -20,6 +25,11 @@ CAUTIONS = 0.5 ** np.array([0, 1, 2, 4, 6, 8, 10])
 # moves a log-odds by about a 24th of its square, and makes the search cost no pass.
 _CELL = 1 / 32
 _CELLS_A_SIDE = 2**20
+# Real refits of this many rows give the closed form's error to a few percent of it.
+_PROBES = 64
+_PROBE_TOL, _PROBE_ITERATIONS = 1e-5, 100
+# That error is about half the square of a row's weight times its variance.
+_HARMLESS_GAIN = 0.1
 
 
 class Calibration(NamedTuple):
@@ -29,38 +39,94 @@ class Calibration(NamedTuple):
     shift: float
 
 
-def calibrate(rows: Rows, left: LeftOut, typical_weight: float) -> Calibration:
+def calibrate(model: Model, rows: Rows, left: LeftOut, unit: float) -> Calibration:
     """Return the rule of least left-out log loss, among those true to the event rate.
 
     Each is credited with its caution in nats, so that a tie goes to the paper's rule.
+    ``unit`` is the weight that counts as one row.
     """
-    parts = rows.reduce(partial(_cell_sums, left, typical_weight))
-    keys, sums = _merged(*map(np.hstack, zip(*parts, strict=True)))
-    cells = Block(np.empty((len(keys), 0)), keys % 2 == 1, sums[0] / typical_weight)
-    scores, variances = sums[1:] / sums[0]
-    gains = np.outer(CAUTIONS, variances)
-    as_event, as_majority = (settle_margin(s, gains)[1] for s in (scores, -scores))
-    log_odds = log_expit(as_event) - log_expit(as_majority)
-    events = cells.weights[cells.events].sum()
-    shifts = np.array(
-        [balancing_shift(tally_scores(cells, each), events) for each in log_odds]
+    parts = rows.reduce(partial(_left_out_rows, left, unit))
+    cells, scores, variances, examples = _cells(
+        *map(np.hstack, zip(*parts, strict=True))
     )
-    losses = [log_loss(cells, each) for each in log_odds + shifts[:, None]]
-    best = np.argmin(losses - CAUTIONS)
-    return Calibration(float(typical_weight * CAUTIONS[best]), float(shifts[best]))
+    log_odds = _closed_form(scores, np.outer(CAUTIONS, variances))
+    events = cells.weights[cells.events].sum()
+    shifts = [balancing_shift(tally_scores(cells, each), events) for each in log_odds]
+    log_odds += np.array(shifts)[:, None]
+    best = np.argmin([log_loss(cells, each) for each in log_odds] - CAUTIONS)
+    weight, shift = unit * CAUTIONS[best], shifts[best]
+    # Each probe stands for an equal share of the expected events.
+    expected = np.cumsum(cells.weights * expit(log_odds[best]))
+    probes = expected.searchsorted(expected[-1] * (np.arange(_PROBES) + 0.5) / _PROBES)
+    gains = CAUTIONS[best] * variances[probes]
+    if np.median(gains) > _HARMLESS_GAIN:
+        stiffness = _stiffness(model, examples[probes], weight, left.fit.copies)
+        real = _closed_form(scores[probes], gains, stiffness)
+        shift = _matching(real, log_odds[best, probes])
+    return Calibration(float(weight), float(shift))
 
 
-def _cell_sums(left: LeftOut, unit: float, block: Block) -> list[tuple[Array, Array]]:
+def _closed_form(scores: Array, gains: Array, stiffness: Array | float = 1.0) -> Array:
+    """Return the rule's log-odds, were the training loss quadratic."""
+    as_event = settle_margin(scores, gains / stiffness)[1]
+    as_majority = settle_margin(-scores, gains)[1]
+    return log_expit(as_event) - log_expit(as_majority)
+
+
+def _left_out_rows(left: LeftOut, unit: float, block: Block) -> list[tuple[Array, ...]]:
     scores, variances = left.scores(block)
-    variances = unit * variances
+    return [(block.is_event, block.weights / unit, scores, unit * variances)]
+
+
+def _cells(
+    is_event: Array, weights: Array, scores: Array, variances: Array
+) -> tuple[Block, Array, Array, Array]:
+    """Merge like rows. Return the cells, their two means, and one row of each."""
     across = np.rint(np.clip(scores / _CELL, -_CELLS_A_SIDE, _CELLS_A_SIDE))
     down = np.rint(np.log1p(variances) / _CELL)
-    keys = 2 * (across * _CELLS_A_SIDE + down) + block.is_event
-    sums = block.weights * np.stack([np.ones(len(block)), scores, variances])
-    present = block.weights > 0
-    return [_merged(keys[present], sums[:, present])]
-
-
-def _merged(keys: Array, sums: Array) -> tuple[Array, Array]:
+    keys = across * _CELLS_A_SIDE + down + is_event * 4.0 * _CELLS_A_SIDE**2
     distinct, cell = np.unique(keys, return_inverse=True)
-    return distinct, np.stack([np.bincount(cell, each) for each in sums])
+    totals = np.bincount(cell, weights)
+    means = (np.bincount(cell, weights * each) / totals for each in (scores, variances))
+    # The row of highest score, which does not depend on the rows' order.
+    highest, examples = np.full(len(distinct), -np.inf), np.empty(len(distinct), int)
+    np.maximum.at(highest, cell, scores)
+    top = np.flatnonzero(scores == highest[cell])
+    examples[cell[top]] = top
+    cells = Block(np.empty((len(distinct), 0)), is_event[examples], totals)
+    return cells, next(means), next(means), examples
+
+
+@np.errstate(all="ignore")
+def _stiffness(model: Model, probes: Array, weight: float, copies: bool) -> Array:
+    """Return what divides some rows' variances to make the closed form a real refit.
+
+    An added event raises the curvature around it, so a real refit moves less.
+    """
+    base = model.base
+    if model.cone is not None or not isinstance(base.whitener, ExactWhitener):
+        return np.ones(len(probes))
+    probes, places = np.unique(probes, return_inverse=True)
+    rows = with_ones(dense(base.rows.X[probes]))
+    white = base.whitener.whiten(rows)
+    request = Request(weight, 0.0, _PROBE_TOL, _PROBE_ITERATIONS, for_margins=True)
+    margin = refit_overlapping(base, rows, request, lambda: False).margin[1]
+    score, variance = rows @ base.theta, row_dots(white, white)
+    # The row itself is left out, so neither its curvature nor its resistance counts.
+    own = base.rows.weights[probes]
+    own = np.minimum(own, 1) if copies else own
+    variance /= 1 - own * expit(score) * expit(-score) * variance
+    force = weight * expit(-margin) - own * (expit(margin) - expit(score))
+    gain = margin - score
+    stiffness = variance * force / gain
+    # Of a refit that hardly moves, the ratio is only rounding.
+    return np.where(gain > _HARMLESS_GAIN, np.fmax(stiffness, 1), 1)[places]
+
+
+def _matching(real: Array, closed: Array) -> float:
+    """Return what to add to some log-odds, so their probabilities match on average."""
+    return brentq(
+        lambda shift: np.expm1(log_expit(real + shift) - log_expit(closed)).sum(),
+        (closed - real).min() - 1,
+        (closed - real).max() + 1,
+    )

@@ -241,7 +241,7 @@ class SampleMinimaxClassifier(RareEventClassifier):
             if not training.whole_weights:
                 unit = float(training.totals[1] / training.counts[1])
             left = left_out(fitted.objective, fitted.solution, training.whole_weights)
-            calibration = calibrate(fitted.objective.rows, left, unit)
+            calibration = calibrate(fitted.model, fitted.objective.rows, left, unit)
         prevalence_shift = self._prevalence_shift(training)
         self._model_ = fitted.model
         self._problem_ = replace(

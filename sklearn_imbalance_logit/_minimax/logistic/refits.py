@@ -80,20 +80,21 @@ def refit_rows(
     """Refit twice for each row."""
     rows = model.encoding.queries(X)
     if model.cone is None:
-        return _refit_overlapping(model.base, rows, request, stopped)
+        return refit_overlapping(model.base, rows, request, stopped)
     margin, failures = np.empty((2, len(rows))), 0
     moving = model.cone.moves(rows)
     margin[:, moving], failures = _refit_separated(
         model, rows[moving], request, stopped
     )
-    rest = _refit_overlapping(model.base, rows[~moving], request, stopped)
+    rest = refit_overlapping(model.base, rows[~moving], request, stopped)
     margin[:, ~moving] = rest.margin
     return Refits(margin, np.zeros(margin.shape), failures + rest.failures)
 
 
-def _refit_overlapping(
+def refit_overlapping(
     base: BaseFit, rows: Array, request: Request, stopped: Callable[[], bool]
 ) -> Refits:
+    """Refit twice for rows in the fit's own columns, each of which has an optimum."""
     rows, white = _shortened(base, rows)
     scores, signs = rows @ base.theta, np.repeat([-1, 1], len(rows))
     z, start = np.concatenate([-white, white]), np.concatenate([-scores, scores])
