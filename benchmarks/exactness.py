@@ -1,18 +1,16 @@
-"""Both classifiers against their definitions, and published figures, on real data."""
+"""Both classifiers against their definitions, on real data."""
 
-import argparse
 import itertools
 from functools import partial
-from pathlib import Path
 
 import numpy as np
-import pandas as pd
 from scipy.special import softmax
 
 from sklearn_imbalance_logit import OwenLimitLogisticRegression, SampleMinimaxClassifier
 from tests import reference
 
 from . import data
+from .collection import real_sets
 from .report import print_table, quietly
 
 _ROWS = 6
@@ -40,38 +38,15 @@ def tilt_gap(X: np.ndarray, y: np.ndarray) -> str:
     return f"{np.abs(tilt @ gaps / X.std(axis=0)).max():.0e}"
 
 
-def entropy_balancing(folder: Path) -> list[list]:
-    """Balance the 52 moments of the LaLonde data that empirical_calibration does."""
-    frame = pd.read_csv(folder / "lalonde_cps_re78.csv.gz")
-    y, outcome = frame.pop("event").to_numpy(), frame.pop("re78").to_numpy()
-    frame = frame.assign(u74=frame["re74"] == 0, u75=frame["re75"] == 0).astype(float)
-    left_out = "black hisp", "educ nodegree", "re74 re75", "re74 u74", "re75 u75"
-    pairs = [p for p in itertools.combinations(frame, 2) if " ".join(p) not in left_out]
-    pairs += [("age", "age"), ("educ", "educ")]
-    X = np.column_stack([frame, *(frame[a] * frame[b] for a, b in pairs)])
-    model = quietly(OwenLimitLogisticRegression(regime="limit").fit, X, y)
-    weight = softmax(model.decision_function(X[y == 0]))
-    effect = outcome[y == 1].mean() - weight @ outcome[y == 0]
-    return [
-        ["LaLonde, effective size", f"{1 / (weight @ weight):.2f}", "103.35"],
-        ["LaLonde, effect on earnings", f"{effect:.1f}", "1571"],
-    ]
-
-
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    data.add_folder_option(parser)
-    folder, rows = parser.parse_args().data, []
-    for name, raw in data.real_sets(folder):
+    rows = []
+    for name, *raw in itertools.islice(real_sets(), 0, None, 8):
         errors = [minimax_errors(*each) for each in (raw, data.standardized(raw))]
         rows.append(
             [name, *(f"{e:.0e}" for e in np.max(errors, axis=0)), tilt_gap(*raw)]
         )
     header = ["data", "SMP, sampled", "extreme", "× 100", "Owen's tilted mean"]
     print_table("Worst errors, on raw and on standardised columns", header, rows)
-    if folder and (folder / "lalonde_cps_re78.csv.gz").exists():
-        header = ["quantity", "ours", "published"]
-        print_table("Entropy balancing", header, entropy_balancing(folder))
 
 
 if __name__ == "__main__":

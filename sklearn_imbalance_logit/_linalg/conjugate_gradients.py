@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._typing import Array
-from .factor import Factor, unit_scale
+from .factor import SMALLEST_PIVOT, Factor, unit_scale
+from .precision import EPS
 
 _MAX_GRADIENT_STEPS = 500
 # However columns are correlated, a ridge with this share of each diagonal entry keeps
@@ -30,7 +31,7 @@ class Diagonal:
             center[1:] = first_row[1:] / diagonal[0]
         centered = diagonal - center * first_row
         scale = np.zeros(len(diagonal))
-        scale[free] = unit_scale(np.maximum(centered, 1e-12 * diagonal))[free]
+        scale[free] = unit_scale(np.maximum(centered, SMALLEST_PIVOT * diagonal))[free]
         return cls(center, scale)
 
     def stiffest(self, prior: Array) -> Array:
@@ -96,7 +97,7 @@ class ConjugateGradients:
                 break
             image = whiten(self.product(unwhiten(direction)))
             bend = direction @ image
-            if not bend > 1e-14 * (direction @ direction):
+            if not bend > 64 * EPS * (direction @ direction):
                 return unwhiten(solution if solution.any() else direction)
             solution += size / bend * direction
             residual = residual - size / bend * image

@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.utils import check_array
 
 from .._linalg.factor import Factor
+from .._linalg.precision import THIRD_PRECISION
 from .._typing import Array
 
 
@@ -20,7 +21,9 @@ def read_covariance(value: Any, width: int, name: str) -> Array:
         )
     matrix = given if given.ndim == 2 else given * np.eye(width)
     deviation = np.sqrt(np.abs(matrix.diagonal()))
-    if (np.abs(matrix - matrix.T) > 1e-6 * np.outer(deviation, deviation)).any():
+    if (
+        np.abs(matrix - matrix.T) > THIRD_PRECISION * np.outer(deviation, deviation)
+    ).any():
         raise ValueError(f"{name} must be symmetric.")
     if Factor(matrix, np.arange(width)).singular:
         raise ValueError(f"{name} must be positive definite.")

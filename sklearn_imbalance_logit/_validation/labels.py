@@ -7,11 +7,12 @@ import numpy as np
 from sklearn.utils import assert_all_finite, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
+from .._linalg.precision import SUM_ROUNDING
 from .._typing import Array
 from .weights import ALL_ZERO, are_whole
 
 # Totals that differ only by rounding are a tie, whatever the rows' order.
-_ROUNDING = 1 + 1e-12
+_ROUNDING = 1 + 8 * SUM_ROUNDING
 
 
 @dataclass(frozen=True)

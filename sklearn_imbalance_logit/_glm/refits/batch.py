@@ -124,11 +124,11 @@ class Batch:
         self, index: Array, models: Iteration, goal: Array
     ) -> tuple[Array | None, Array | float]:
         """Say which gradients may be rough, and what that adds to each error."""
-        noise = self.base.rough_error
-        if noise is None:
+        rough_error = self.base.rough_error
+        if rough_error is None:
             return None, 0.0
-        rounding = noise * self.errors.sensitivity[index]
+        rounding = rough_error * self.errors.sensitivity[index]
         rough = rounding < _ROUGH_SHARE * np.fmax(_BEST_RATE * self.error[index], goal)
         # Nor must rounding blur the change in the gradient, from which BFGS learns.
-        rough &= models.fall * _BEST_RATE**2 > noise**2
+        rough &= models.fall * _BEST_RATE**2 > rough_error**2
         return rough, rounding * rough
