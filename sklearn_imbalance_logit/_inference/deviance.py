@@ -4,6 +4,7 @@ import sys
 from functools import cached_property, lru_cache, reduce
 
 import numpy as np
+from scipy import sparse
 
 from .._data.blocks import Block
 from .._data.rows import add
@@ -67,7 +68,10 @@ class Tile:
         factors = factors * self.weights
         if self.paired:
             return (factors @ self.pairs.T).take(_triangle(self.rows.shape[1])[2], 1)
-        return np.array([Block(self.rows).gram(each)[1:, 1:] for each in factors])
+        if sparse.issparse(self.rows):
+            return np.array([Block(self.rows).gram(each)[1:, 1:] for each in factors])
+        scaled = (self.rows * root[:, None] for root in np.sqrt(factors))
+        return np.array([each.T @ each for each in scaled])
 
     def forms(self, matrices: Array) -> Array:
         """Return ``x @ matrix @ x`` for each symmetric matrix and row."""
@@ -126,10 +130,11 @@ class Deviance:
                 np.bincount(copies, weights),
             )
         self.n_rows = len(weights)
-        # Few rows are whitened once. Otherwise each point is mapped back instead.
         self.paired = self.n_rows * self.width**2 / 2 <= self.most_pairs
-        self.whitener = None if self.paired else whitener
-        rows = rows @ whitener if self.paired else rows
+        # Rows are whitened once, unless that would fill many sparse ones. Each point
+        # is then mapped back instead.
+        self.whitener = whitener if sparse.issparse(rows) and not self.paired else None
+        rows = rows @ whitener if self.whitener is None else rows
         self.tiles = [
             Tile(rows[part], weights[part], scores[part], self.paired)
             for part in slices(self.n_rows, _TILE_ROWS)

@@ -27,7 +27,7 @@ from .tracing import (
     TermNodes,
     refine,
     solve_nodes,
-    term_batches,
+    trace_batches,
 )
 
 # Rows that are this near to a loss of zero in all are as good as separated.
@@ -79,18 +79,21 @@ def bound_terms(
     # With no overlap, a loss under this proves that every row is still separated.
     complete = overlap is None and basis.data.offset is None
     proof = np.log(2) * min(weights.min(), 1) if complete else None
-    parts = []
-    for batch in term_batches(deviance, np.arange(len(terms))):
+
+    def trace(batch: Array) -> TermNodes:
         curves = Curves(normals[batch], np.full(len(batch), goal), zeros[batch])
         along = curves.normals @ span @ inverse @ span.T
         starts = _best_starts(
             deviance, curves, (held, curves.normals), (span @ far, along)
         )
         nodes = _trace(deviance, curves, starts, held, proof)
-        parts.append(
-            TermNodes(batch[nodes.curves], nodes.roots, nodes.positions, nodes.slopes)
+        return TermNodes(
+            batch[nodes.curves], nodes.roots, nodes.positions, nodes.slopes
         )
-    index, roots, positions, slopes = TermNodes.of(parts)
+
+    index, roots, positions, slopes = trace_batches(
+        trace, deviance, np.arange(len(terms)), basis.data.rows.threads
+    )
     values = estimates[index] - (sides * errors)[index] * positions
     found = TermNodes(index, -sides[index] * roots, values, errors[index] * slopes)
     return found, sides * np.isin(np.arange(len(terms)), index)

@@ -15,7 +15,7 @@ from .tracing import (
     TermNodes,
     refine,
     solve_nodes,
-    term_batches,
+    trace_batches,
 )
 
 # With fewer rows times terms, tracing every curve costs less than choosing which.
@@ -42,8 +42,8 @@ def profile_terms(
         straight = _wald_errors(deviance, normals, goals) < 2 * TOLERANCE
     lines = np.tile(np.flatnonzero(straight), 2)
     ends = np.repeat([-_STRAIGHT, _STRAIGHT], len(lines) // 2)
-    parts = [TermNodes(lines, ends, ends, np.ones(len(ends)))]
-    for batch in term_batches(deviance, np.flatnonzero(~straight)):
+
+    def trace(batch: Array) -> TermNodes:
         index, signs = np.tile(batch, 2), np.repeat([-1.0, 1.0], len(batch))
         zeros = -signs * (estimates / errors)[index]
         nodes = _trace(
@@ -52,15 +52,18 @@ def profile_terms(
         # Both of a term's curves begin at its estimate.
         nodes = nodes.take((nodes.positions > 0) | (signs[nodes.curves] > 0))
         sign = signs[nodes.curves]
-        parts.append(
-            TermNodes(
-                index[nodes.curves],
-                sign * nodes.roots,
-                sign * nodes.positions,
-                nodes.slopes,
-            )
+        return TermNodes(
+            index[nodes.curves],
+            sign * nodes.roots,
+            sign * nodes.positions,
+            nodes.slopes,
         )
-    index, roots, positions, slopes = TermNodes.of(parts)
+
+    bent = trace_batches(
+        trace, deviance, np.flatnonzero(~straight), fit.data.rows.threads
+    )
+    lined = TermNodes(lines, ends, ends, np.ones(len(ends)))
+    index, roots, positions, slopes = TermNodes.of([lined, bent])
     values = estimates[index] + errors[index] * positions
     return TermNodes(index, roots, values, errors[index] * slopes)
 

@@ -4,7 +4,8 @@ A curve holds ``normal @ point`` at a *position*, and minimises the deviance ove
 rest. The square root of that deviance, the *root*, rises with the position.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from concurrent.futures import Executor
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -81,11 +82,17 @@ class TermNodes(NamedTuple):
         return cls(*map(np.concatenate, zip(empty, *parts, strict=True)))
 
 
-def term_batches(deviance: Deviance, terms: Array) -> list[Array]:
-    """Cut a list of terms into those that are traced together."""
+def trace_batches(
+    trace: Callable[[Array], TermNodes],
+    deviance: Deviance,
+    terms: Array,
+    threads: Executor | None,
+) -> TermNodes:
+    """Trace some terms, as many together as memory allows."""
     state = deviance.width * min(deviance.width, MOST_HESSIAN_WIDTH)
-    parts = slices(len(terms), max(_STATE_VALUES // state, 16))
-    return [terms[part] for part in parts] if len(terms) else []
+    parts = slices(len(terms), max(_STATE_VALUES // state, 16)) if len(terms) else []
+    each = threads.map if threads and len(parts) > 1 else map
+    return TermNodes.of(each(trace, [terms[part] for part in parts]))
 
 
 @np.errstate(all="ignore")
@@ -145,7 +152,7 @@ def refine(
         if not len(which):
             break
         new = solve_nodes(deviance, curves, which, starts, strictness, floor)
-        nodes = _without_false_stops(deviance, nodes.joined(new))
+        nodes = _without_false_stops(deviance, nodes.joined(new), new)
     return nodes.take(nodes.valid & np.isfinite(nodes.slopes))
 
 
@@ -158,8 +165,8 @@ def _is_flat(nodes: Nodes) -> Array:
     return np.isnan(nodes.slopes) & (nodes.positions > _LONGEST_WALK)
 
 
-def _without_false_stops(deviance: Deviance, nodes: Nodes) -> Nodes:
-    """Forget each failure that a good node has come close to, with no wall between.
+def _without_false_stops(deviance: Deviance, nodes: Nodes, new: Nodes) -> Nodes:
+    """Forget each failure that a new node has come close to, with no wall between.
 
     Only its start was at fault, and the curve would otherwise never pass it.
     """
@@ -167,6 +174,7 @@ def _without_false_stops(deviance: Deviance, nodes: Nodes) -> Nodes:
         return nodes
     width = np.diff(nodes.positions)
     close = (np.diff(nodes.curves) == 0) & (4 * width < np.abs(nodes.positions[1:]))
+    close &= np.isin(nodes.positions[:-1], new.positions)
     left = np.flatnonzero(close & nodes.valid[:-1] & ~nodes.valid[1:])
     steps = width[left, None] * nodes.tangents[left]
     clear = deviance.walls.room(nodes.points[left], steps, _UP_A_WALL) == 1
@@ -186,9 +194,9 @@ def _splits(
     error = third / 10 + second**3 / width**2 / 40
     middle = np.abs(left.positions + right.positions) / 2
     if diverging:
-        # There is no half-width, so take the one that a parabola would have here.
+        # There is no half-width, so take the distance over which the root triples.
         slope = np.fmin(left.slopes, np.where(right.valid, right.slopes, np.nan))
-        middle = np.fmax(slope * np.maximum(left.roots, _LEAST_ROOT), 1)
+        middle = np.fmax(2 * slope * np.maximum(left.roots, _LEAST_ROOT), 1)
     allowed = TOLERANCE * middle
     rough = ~(right.valid & (error <= allowed))
     needed = left.valid & (left.roots < goal) & ~_is_flat(left)

@@ -5,11 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from .._data.basis import Basis, resolved_columns, well_conditioned
-from .._data.dataset import Dataset
 from .._glm.cone import axes
 from .._glm.fit import Fit, finite_fit
 from .._glm.losses import LimitLoss, LogisticLoss
-from .._glm.newton import Control
+from .._glm.newton import Status
 from .._glm.objective import Objective
 from .._glm.penalties import Ridge, ridge
 from .._glm.reduction import prefers_products
@@ -17,7 +16,7 @@ from .._glm.start import solve
 from .._glm.tuning import TunedFit, tune
 from .._linalg.factor import Factor
 from .._linalg.precision import HALF_PRECISION
-from .._linalg.rank import without
+from .._linalg.rank import UNRESOLVED, without
 from .._typing import Array
 from .limit import judge_limit, limit_near
 from .problem import Outcome, Problem
@@ -53,12 +52,12 @@ def penalized_outcome(problem: Problem, tuned: TunedFit | None = None) -> Outcom
             data.rows, LogisticLoss(), ridge(data, 1 / C), data.candidates, products
         )
         if regime != "limit":
-            fit = _ridge_fit(data, objective, problem.control, start)
+            fit = _ridge_fit(problem, objective, start)
     limit = None
     if regime == "limit":
         start = start if fit is None else fit.data.rows.coordinates.unmixed(fit.theta)
         objective = replace(objective, loss=LimitLoss(data.event_sum))
-        fit, shift = _ridge_fit(data, objective, problem.control, start), 0.0
+        fit, shift = _ridge_fit(problem, objective, start), 0.0
         limit = judge_limit(fit, problem.intervals)
     elif (
         regime == "auto"
@@ -80,14 +79,17 @@ def penalized_outcome(problem: Problem, tuned: TunedFit | None = None) -> Outcom
     return Outcome(fit, fit, basis, C, shift, limit, rank=rank)
 
 
-def _ridge_fit(
-    data: Dataset, objective: Objective, control: Control, start: Array | None
-) -> Fit:
+def _ridge_fit(problem: Problem, objective: Objective, start: Array | None) -> Fit:
     """Solve, and again in mixed coordinates if the ridge is lost in rounding."""
+    data, control = problem.data, problem.control
     solution = solve(data, objective, control, start)
     factor, penalty = solution.point.curvature, objective.penalty
     assert isinstance(penalty, Ridge)
-    if isinstance(factor, Factor) and factor.pivot < HALF_PRECISION:
+    # A covariance needs the Hessian's digits. Newton's method needs only a few of them.
+    exact = problem.intervals or solution.status is not Status.CONVERGED
+    if isinstance(factor, Factor) and factor.pivot < (
+        HALF_PRECISION if exact else UNRESOLVED
+    ):
         start = data.rows.coordinates.raw(solution.theta)
         data = well_conditioned(data, objective.free)
         penalty = Ridge(penalty.precision, data.rows.coordinates.mixing)

@@ -6,8 +6,10 @@ from scipy import sparse
 from scipy.special import expit
 
 from sklearn_imbalance_logit import OwenLimitLogisticRegression
+from sklearn_imbalance_logit._glm import separation
 from sklearn_imbalance_logit._owen import regime
-from sklearn_imbalance_logit.exceptions import RegimeWarning
+from sklearn_imbalance_logit.exceptions import RegimeWarning, SeparationWarning
+from tests import reference
 
 
 def identifiers(n_rows, rate, n_factors=4, n_levels=100):
@@ -54,3 +56,36 @@ def test_a_bound_on_the_variance_ratio_makes_the_same_choice(rate, weighted):
     np.testing.assert_allclose(bounded.coef_, exact.coef_, atol=1e-7)
     name = "effective_majority_size"
     assert bounded.diagnostics_[name] == pytest.approx(exact.diagnostics_[name])
+
+
+def without_events_in_reference(n_rows):
+    rng = np.random.default_rng(0)
+    level = rng.integers(5, size=(n_rows, 1))
+    X = np.hstack([rng.normal(size=(n_rows, 2)), level == np.arange(1, 5)])
+    y = (rng.random(n_rows) < expit(X[:, 0] - 4)) & (level[:, 0] > 0)
+    return X, y, level[:, 0] > 0
+
+
+def test_a_reference_without_events_costs_one_fit(monkeypatch):
+    X, y, overlaps = without_events_in_reference(5000)
+    solves, solve = [], separation.solve
+    monkeypatch.setattr(
+        separation, "solve", lambda *a, **k: solves.append(1) or solve(*a, **k)
+    )
+    with pytest.warns(SeparationWarning, match="reference level"):
+        model = OwenLimitLogisticRegression(regime="finite").fit(X, y)
+    assert len(solves) == 1
+    expected = reference.logistic_fit(reference.design(X[overlaps, :-1]), y[overlaps])
+    np.testing.assert_allclose(model.coef_[0, :2], expected[1:3], atol=1e-7)
+    assert model.diagnostics_["diverging_columns"].tolist() == [2, 3, 4, 5]
+
+
+def test_threads_leave_wide_profiles_as_they_are():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1500, 90))
+    y = rng.random(len(X)) < expit(X[:, 0] - 1.5)
+    one, two = (
+        OwenLimitLogisticRegression(regime="finite", n_jobs=n_jobs).fit(X, y).conf_int()
+        for n_jobs in (1, 2)
+    )
+    np.testing.assert_allclose(one, two, rtol=1e-9)

@@ -18,9 +18,7 @@ class Inverses:
         self.base: Array | None = None
         self.pairs: list[Array] = []
         if hessians is not None:
-            size = 1 + np.einsum("kii->k", hessians)
-            ridge = 8 * EPS * size[:, None, None] * np.eye(hessians.shape[1])
-            self.base = np.linalg.inv(hessians + ridge)
+            self.base = np.linalg.inv(padded(hessians))
 
     def times(self, vectors: Array) -> Array:
         """Multiply each function's rows of ``vectors``."""
@@ -51,6 +49,12 @@ class Inverses:
         else:
             self.pairs.append(pair)
         return pair, image
+
+
+def padded(hessians: Array) -> Array:
+    """Add to each Hessian the least ridge that rounding calls for."""
+    size = 1 + np.einsum("kii->k", hessians)
+    return hessians + 8 * EPS * size[:, None, None] * np.eye(hessians.shape[1])
 
 
 def pair_products(pairs: Array, vectors: Array) -> Array:

@@ -14,7 +14,7 @@ from ..._linalg.matrices import row_dots
 from ..._linalg.precision import SUM_ROUNDING, TINY
 from ..._typing import Array
 from ..line_search import SUFFICIENT_DECREASE
-from .bfgs import Inverses
+from .bfgs import Inverses, padded
 from .walls import Walls
 
 # From the functions' positions in the batch, a point for each, and whether Hessians
@@ -82,9 +82,10 @@ def descend(
     pairs = np.stack([gradients[index], normals[index]], axis=1)
     points, values = starts[index], values[index]
     hessians = None if hessians is None else hessians[index]
-    inverses, radius = Inverses(hessians), np.full(len(index), _FIRST_RADIUS)
+    inverses, radius = Inverses(None), np.full(len(index), _FIRST_RADIUS)
     for iteration in range(1, stopping.max_iter + 2):
-        step, multiplier, tangent = _constrained_step(inverses, pairs)
+        images = inverses.times(pairs) if hessians is None else _solve(hessians, pairs)
+        step, multiplier, tangent = _constrained_step(images, pairs)
         fall = -row_dots(pairs[:, 0], step)
         near = np.abs(fall) <= stopping.atol + stopping.rtol * values
         if walls is not None:
@@ -100,7 +101,7 @@ def descend(
             going = np.flatnonzero(~leaving)
             state = index, points, values, pairs, radius, step, fall
             index, points, values, pairs, radius, step, fall = (a[going] for a in state)
-            hessians = hessians[going] if every_time and hessians is not None else None
+            hessians = None if hessians is None else hessians[going]
             inverses.keep(going)
         if not len(index):
             break
@@ -112,7 +113,6 @@ def descend(
         good = rise <= -SUFFICIENT_DECREASE * share * fall
         if fresh is not None and hessians is not None:
             hessians[good] = fresh[good]
-            inverses = Inverses(hessians)
         else:
             inverses.update(step, np.where(good[:, None], gradients - pairs[:, 0], 0))
         points[good] += step[good]
@@ -130,9 +130,14 @@ def descend(
     return minima
 
 
-def _constrained_step(inverses: Inverses, pairs: Array) -> tuple[Array, Array, Array]:
+def _solve(hessians: Array, pairs: Array) -> Array:
+    return np.linalg.solve(padded(hessians), pairs.transpose(0, 2, 1)).transpose(
+        0, 2, 1
+    )
+
+
+def _constrained_step(images: Array, pairs: Array) -> tuple[Array, Array, Array]:
     """Return Newton's step, the constraint's multiplier, and the minimum's tangent."""
-    images = inverses.times(pairs)
     tangent = images[:, 1] / (row_dots(pairs[:, 1], images[:, 1]) + TINY)[:, None]
     multiplier = row_dots(pairs[:, 0], tangent)
     step = multiplier[:, None] * images[:, 1] - images[:, 0]
