@@ -220,3 +220,28 @@ def test_a_warm_start_changes_only_the_work(C):
     assert warm.n_iter_ < cold.n_iter_ + (C == "auto")
     assert_allclose(warm.decision_function(X[:50]), cold.decision_function(X[:50]))
     assert warm.fit(X[:, :2], y).base_coef_.shape == (1, 2)
+
+
+def test_one_heavy_row_does_not_use_up_the_events():
+    X, y = gaussian(2600, 430, 3, distance=1.7)
+    levels = np.random.default_rng(0).integers(50, size=len(y))
+    X, weight = np.column_stack([X, 7 * one_hot(levels)]), np.where(y, 1, 100.5)
+    train, test = (
+        [each[part] for each in (X, y, weight)] for part in np.s_[:600, 600:]
+    )
+    model = Minimax().fit(*train)
+    plug_in = expit(test[0] @ model.base_coef_[0] + model.base_intercept_)
+    ours, theirs = (
+        log_loss(test[1], chances, sample_weight=test[2])
+        for chances in (model.predict_proba(test[0]), plug_in)
+    )
+    assert ours < theirs
+    assert model.shift_ > -3
+
+
+def test_equal_rows_of_unequal_weight_may_come_in_any_order():
+    rng = np.random.default_rng(10)
+    X, y = rng.normal(size=(30, 1)), np.arange(30) < 1
+    X[-3:], weight = 999_999, rng.exponential(size=30)
+    shifts = [Minimax().fit(X[::k], y[::k], weight[::k]).shift_ for k in (1, -1)]
+    assert shifts[0] == pytest.approx(shifts[1], abs=1e-6)

@@ -14,6 +14,7 @@ from ..._glm.refits.margin import settle_margin
 from ..._glm.refits.whiteners import ExactWhitener
 from ..._glm.shift import balancing_shift, tally_scores
 from ..._linalg.matrices import dense, row_dots, with_ones
+from ..._linalg.precision import HALF_PRECISION
 from ..._typing import Array
 from .model import Model
 from .refits import Request, refit_overlapping
@@ -46,10 +47,13 @@ def calibrate(model: Model, rows: Rows, left: LeftOut, unit: float) -> Calibrati
     ``unit`` is the weight that counts as one row.
     """
     parts = rows.reduce(partial(_left_out_rows, left, unit))
-    cells, scores, variances, examples = _cells(
-        *map(np.hstack, zip(*parts, strict=True))
-    )
-    log_odds = _closed_form(scores, np.outer(CAUTIONS, variances))
+    is_event, weights, *left_out = map(np.hstack, zip(*parts, strict=True))
+    # A thinned majority is judged on the sample's own scale, as with ``prevalence``.
+    # On the population's, one heavy row could use up all the events.
+    thinning = 1.0 if left.fit.copies else weights[~is_event].mean()
+    weights = np.where(is_event, weights, weights / thinning)
+    cells, scores, variances, examples = _cells(is_event, weights, *left_out)
+    log_odds = _closed_form(scores, np.outer(CAUTIONS, variances)) + np.log(thinning)
     events = cells.weights[cells.events].sum()
     shifts = [balancing_shift(tally_scores(cells, each), events) for each in log_odds]
     log_odds += np.array(shifts)[:, None]
@@ -61,7 +65,7 @@ def calibrate(model: Model, rows: Rows, left: LeftOut, unit: float) -> Calibrati
     gains = CAUTIONS[best] * variances[probes]
     if np.median(gains) > _HARMLESS_GAIN:
         stiffness = _stiffness(model, examples[probes], weight, left.fit.copies)
-        real = _closed_form(scores[probes], gains, stiffness)
+        real = _closed_form(scores[probes], gains, stiffness) + np.log(thinning)
         shift = _matching(real, log_odds[best, probes])
     return Calibration(float(weight), float(shift))
 
@@ -88,10 +92,13 @@ def _cells(
     distinct, cell = np.unique(keys, return_inverse=True)
     totals = np.bincount(cell, weights)
     means = (np.bincount(cell, weights * each) / totals for each in (scores, variances))
-    # The row of highest score, which does not depend on the rows' order.
+    # The heaviest row of highest score, which does not depend on the rows' order.
     highest, examples = np.full(len(distinct), -np.inf), np.empty(len(distinct), int)
     np.maximum.at(highest, cell, scores)
-    top = np.flatnonzero(scores == highest[cell])
+    top = np.flatnonzero(
+        scores >= (highest - HALF_PRECISION * (1 + abs(highest)))[cell]
+    )
+    top = top[np.argsort(weights[top], kind="stable")]
     examples[cell[top]] = top
     cells = Block(np.empty((len(distinct), 0)), is_event[examples], totals)
     return cells, next(means), next(means), examples

@@ -72,8 +72,7 @@ class SampleMinimaxClassifier(RareEventClassifier):
     prevalence : float, default=None
         The rare class's rate in the population, if the sample's differs from it.
     rare_label : label, default=None
-        The class that ``prevalence`` and ``offset`` speak of. By default, that of
-        smaller weight.
+        The class that ``prevalence`` and ``offset`` speak of; see :ref:`which_class`.
     warm_start : bool, default=False
         Whether ``fit`` starts from the last fit. That changes only its speed.
     tol : float, default=1e-4
