@@ -21,6 +21,8 @@ ACCURACY = 1e-4
 _TOLERANCES = [10.0**-power for power in range(4, 13)]
 # A peer that has taken this many times the best accurate one cannot be the fastest.
 _HOPELESS = 2
+# On more values than this, the two slowest peers would take most of the run.
+_MOST_VALUES_FOR_ALL = 9_000_000
 
 Fitter = Callable[[float], np.ndarray]
 
@@ -124,13 +126,14 @@ def fastest(X: np.ndarray, y: np.ndarray, budget: float) -> Timing:
     def error(limit: bool, theta: np.ndarray) -> float:
         return slope_errors(X, y, theta, limit).max()
 
+    # The one that is sure to converge goes first, and sets a limit for the rest.
     fits: dict[str, Callable[..., np.ndarray]] = {
-        "lbfgs": partial(scikit_learn, "lbfgs"),
         "newton-cholesky": partial(scikit_learn, "newton-cholesky"),
+        "lbfgs": partial(scikit_learn, "lbfgs"),
         "glum": glum,
-        "statsmodels": statsmodels,
-        "empirical_calibration": entropy_balancing,
     }
+    if X.size <= _MOST_VALUES_FOR_ALL:
+        fits |= {"statsmodels": statsmodels, "empirical_calibration": entropy_balancing}
     best = Timing("none", np.inf, np.inf)
     for name, fit in fits.items():
         judge = partial(error, fit is entropy_balancing)

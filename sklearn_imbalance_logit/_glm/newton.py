@@ -17,6 +17,8 @@ from .schedule import HessianSchedule, has_costly_hessian
 _SHORTFALL = 30
 # With a decrement under this, each Newton step should cut it by more than this.
 _NEAR_INFIMUM = 0.1
+# Decrements that fall at this rate are converging quadratically.
+_QUADRATIC = 0.01
 # Under this relative decrement, a Newton step that fails to gain has met rounding.
 _ROUNDING_FLOOR = 64 * HALF_PRECISION
 
@@ -37,6 +39,7 @@ class Control:
     ``report`` receives each iteration's decrement as a multiple of its goal.
     Without ``needs_optimum``, a value near the infimum is enough. A ``watchful``
     solve that may diverge stops as soon as its convergence looks only linear.
+    Without ``needs_hessian``, the last Hessian may be a longer step from the optimum.
     """
 
     tol: float
@@ -45,6 +48,7 @@ class Control:
     report: Callable[[float], None] | None = None
     needs_optimum: bool = True
     watchful: bool = False
+    needs_hessian: bool = True
 
 
 @dataclass(frozen=True)
@@ -74,6 +78,9 @@ def minimize(
     goal = control.tol * control.scale
     if has_costly_hessian(objective) and control.needs_optimum:
         goal = np.clip(_ROUNDING_FLOOR * control.scale, goal, _SHORTFALL * goal)
+    foresees = not (
+        control.needs_hessian or objective.wide or has_costly_hessian(objective)
+    )
     updates: list[tuple[Array, Array]] = []
     schedule = HessianSchedule(objective, goal, control.needs_optimum)
     for iteration in range(1, control.max_iter + 1):
@@ -96,7 +103,10 @@ def minimize(
             return Solution(point.theta, point, Status.CONVERGED, iteration)
         if exact and may_diverge and curvature.singular:
             return Solution(point.theta, point, Status.DIVERGING, iteration)
-        if exact and (decrement <= goal or at_floor):
+        # Newton's method squares the error, so the rate shows what the step will leave.
+        squared = foresees and 0 < rate < _QUADRATIC
+        last = decrement <= goal or (squared and decrement * rate**2 <= goal)
+        if exact and (last or at_floor):
             if _is_settled(objective, point, step, decrement):
                 return Solution(point.theta + step, point, Status.CONVERGED, iteration)
             if may_diverge:

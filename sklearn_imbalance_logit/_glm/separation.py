@@ -134,7 +134,9 @@ def _direction_without_events(
     if not span.any():
         return None
     constraints = _constraints(data, loss)
-    direction = constraints.normalized(sum(map(constraints.normalized, span.T)))
+    direction = constraints.normalized(
+        np.sum([constraints.normalized(each) for each in span.T], axis=0)
+    )
     return direction if constraints.is_separating(overlap.rows, direction) else None
 
 

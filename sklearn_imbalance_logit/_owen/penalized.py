@@ -31,6 +31,9 @@ def penalized_outcome(problem: Problem, tuned: TunedFit | None = None) -> Outcom
     ``tuned`` is the fit of ``C="auto"``, if that has been made already.
     """
     data, regime = problem.data, problem.regime
+    if not (problem.intervals or problem.C == "auto"):
+        control = replace(problem.control, needs_hessian=False)
+        problem = replace(problem, control=control)
     moderate = data.rows.n_columns <= MODERATE_WIDTH
     start, fit, shift = problem.start_in(data), None, 0.0
     if isinstance(problem.C, str):
@@ -59,12 +62,7 @@ def penalized_outcome(problem: Problem, tuned: TunedFit | None = None) -> Outcom
         objective = replace(objective, loss=LimitLoss(data.event_sum))
         fit, shift = _ridge_fit(problem, objective, start), 0.0
         limit = judge_limit(fit, problem.intervals)
-    elif (
-        regime == "auto"
-        and moderate
-        and fit
-        and (near := limit_near(fit, problem.control))
-    ):
+    elif regime == "auto" and moderate and fit and (near := limit_near(fit, problem.control)):
         limit = judge_limit(near, problem.intervals)
         fit = near if limit.is_close else fit
     assert fit is not None

@@ -99,12 +99,7 @@ def _ordinary(problem: Problem, basis: Basis, start: Array | None) -> Outcome:
     plain = fit.left_out_loss()
     if plain <= LARGEST_LOSS_RATIO * floor:
         return outcome
-    tuned = tune(
-        data,
-        control,
-        start=basis.data.rows.coordinates.unmixed(fit.theta),
-        factor=False,
-    )
+    tuned = tune(data, control, start=problem.start_in(data), factor=False)
     outcome = replace(outcome, loss_ratio=plain / tuned.loss)
     if outcome.loss_ratio <= LARGEST_LOSS_RATIO:
         return outcome
