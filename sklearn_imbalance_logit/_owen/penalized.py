@@ -40,17 +40,13 @@ def penalized_outcome(problem: Problem, tuned: TunedFit | None = None) -> Outcom
         tuned = tuned or tune(
             data, problem.control, start=start, factor=problem.intervals
         )
-        fit, objective = (
-            finite_fit(data, tuned.objective, tuned.solution),
-            tuned.objective,
-        )
+        objective = tuned.objective
+        fit = finite_fit(data, objective, tuned.solution)
         C, shift = 1 / tuned.precision, tuned.shift
         regime = "finite" if regime == "auto" else regime
     else:
-        C, products = (
-            problem.C,
-            not (moderate or problem.intervals) and prefers_products(data),
-        )
+        C = problem.C
+        products = not (moderate or problem.intervals) and prefers_products(data)
         objective = Objective(
             data.rows, LogisticLoss(), ridge(data, 1 / C), data.candidates, products
         )
@@ -62,9 +58,10 @@ def penalized_outcome(problem: Problem, tuned: TunedFit | None = None) -> Outcom
         objective = replace(objective, loss=LimitLoss(data.event_sum))
         fit, shift = _ridge_fit(problem, objective, start), 0.0
         limit = judge_limit(fit, problem.intervals)
-    elif regime == "auto" and moderate and fit and (near := limit_near(fit, problem.control)):
-        limit = judge_limit(near, problem.intervals)
-        fit = near if limit.is_close else fit
+    elif regime == "auto" and moderate and fit:
+        near = limit_near(fit, problem.control)
+        limit = None if near is None else judge_limit(near, problem.intervals)
+        fit = limit.fit if limit and limit.is_close else fit
     assert fit is not None
     constant = without(data.candidates, objective.free)
     null = (
