@@ -114,7 +114,9 @@ class Deviance:
     ) -> None:
         self.loss, self.width = loss, whitener.shape[1]
         self.quadratic = (
-            whitener.T @ information @ whitener if np.any(information) else None
+            whitener.T @ np.asarray(information) @ whitener
+            if np.any(information)
+            else None
         )
         scores = rows @ theta
         value, slope, _ = loss.cumulant(scores[:n_fitted].copy())

@@ -137,14 +137,15 @@ def _separated_rows(basis: Basis, fit: Fit) -> tuple[Subsample, Factor]:
     """Sample the separated rows, and factor the Hessian where a prior holds them."""
     data, loss = basis.data, fit.objective.loss
     rows = data.rows if fit.held is None else fit.held.rows
-    sums = partial(_curvatures, loss, fit.theta)
+    theta = fit.theta
+    sums = partial(_curvatures, loss, theta)
     hessian = rows.reduce(lambda block: block.gram(sums(block)))
     hessian += (weak_prior(data) if fit.held is None else fit.held.prior).matrix
     if fit.solution is not None:
         hessian += fit.hessian
     factor = Factor(hessian, basis.kept)
     sampler = Sampler.of(rows, factor.whitener)
-    pieces = rows.reduce(lambda b: [sampler.draw(b, b.scores(fit.theta), sums(b))])
+    pieces = rows.reduce(lambda b: [sampler.draw(b, b.scores(theta), sums(b))])
     return Subsample.of(pieces), factor
 
 

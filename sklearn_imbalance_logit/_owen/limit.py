@@ -11,9 +11,8 @@ from .._data.blocks import Block
 from .._data.dataset import Dataset
 from .._data.rows import add
 from .._glm.fit import Fit, finite_fit, unpenalized_fit
-from .._glm.losses import LimitLoss, LogisticLoss
+from .._glm.losses import LimitLoss, LogisticLoss, Loss
 from .._glm.newton import Control, minimize
-from .._glm.objective import Objective
 from .._glm.schedule import has_costly_hessian
 from .._glm.separation import find_separation
 from .._inference.divergence import diverging_terms
@@ -105,7 +104,7 @@ def judge_limit(fit: Fit, for_intervals: bool) -> Limit:
     # A bound saves a Gram matrix of all the rows, unless it leaves the matter open.
     bounded = objective.wide or (has_costly_hessian(objective) and not for_intervals)
     also = (
-        partial(_large_odds, objective, data.frequency)
+        partial(_large_odds, objective.loss, objective.wide, data.frequency)
         if bounded
         else score_task(fit, for_intervals)
     )
@@ -198,12 +197,12 @@ def _ordinary_sums(
 
 
 def _large_odds(
-    objective: Objective, frequency: bool, block: Block, scores: Array
+    loss: Loss, wide: bool, frequency: bool, block: Block, scores: Array
 ) -> tuple:
     """Return the squared odds, and the meat's excess over a share of the Hessian."""
-    odds = objective.loss.terms(block, scores).slope
+    odds = loss.terms(block, scores).slope
     squares = squared_residuals(block, odds, frequency)
-    if objective.wide:
+    if wide:
         return squares.sum(), 0.0
     excess = squares - _SMALL_ODDS * odds
     large = np.flatnonzero(excess > 0)

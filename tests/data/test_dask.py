@@ -57,6 +57,17 @@ def test_arrays_give_the_fit_in_memory(client, case):
     assert_same_fit(lazy, samples.fit_quietly(Owen(), X, y))
 
 
+@pytest.mark.parametrize(
+    "settings", [{"firth": True}, {"C": "auto"}, {"C": 1}, {"offset": 0}], ids=str
+)
+def test_every_kind_of_fit_runs_on_the_workers(client, settings):
+    X, y = samples.with_empty_level(500, 30)
+    groups = np.arange(500) % 25
+    halves = (da.array(each).rechunk({0: 250}) for each in (X, y))
+    lazy = samples.fit_quietly(Owen(n_jobs=2, **settings), *halves, groups=groups)
+    assert_same_fit(lazy, samples.fit_quietly(Owen(**settings), X, y, groups=groups))
+
+
 def test_frames_with_text_labels_weights_and_an_empty_partition(client):
     X, y = samples.gaussian()
     frame = pd.DataFrame(X, columns=["a", "b", "c"]).assign(

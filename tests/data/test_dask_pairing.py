@@ -18,6 +18,8 @@ from sklearn_imbalance_logit import SampleMinimaxRegressor
 from sklearn_imbalance_logit._validation.partitions import Partitions, in_memory
 from tests import samples
 
+pytestmark = samples.any_regime
+
 FEATURES = ["a", "b", "c"]
 
 

@@ -67,7 +67,7 @@ SPELLINGS = {
     "text": lambda g: np.char.add("site ", g.astype(str)),
     "list": lambda g: [str(each) for each in g],
     "floats": lambda g: g / 4,
-    "dates": lambda g: np.datetime64("2020-01-01") + g,
+    "dates": lambda g: g.astype("datetime64[D]"),
     "category": lambda g: pd.Series(g.astype(str), dtype="category"),
     "nullable": lambda g: pd.Series(g, dtype="Int64"),
 }
