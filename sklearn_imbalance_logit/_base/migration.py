@@ -19,7 +19,7 @@ State = dict[str, Any]
 # The value of each later parameter that keeps the behaviour of a file without it.
 _LATER_PARAMETERS: dict[str, State] = {
     "minimax": {"calibrate": False, "offset": None, "warm_start": False},
-    "owen": {"offset": None, "firth": False, "intervals": True, "warm_start": False},
+    "owen": {"offset": None, "firth": False, "intervals": "auto", "warm_start": False},
 }
 
 
@@ -62,9 +62,9 @@ def _owen(state: State) -> State:
     plain = np.isinf(settings["C"]) and not facts["weak_prior"]
     state["limit_coef_"] = state["coef_"].copy() if is_limit and plain else None
     state |= {"C_": float(settings["C"]), "log_likelihood_": np.nan}
-    if old is None:
-        # It was too wide for intervals, and asking for them would now refuse a refit.
-        state["intervals"] = "auto"
+    if old is not None:
+        # Only now is it known to be narrow enough that a refit will not be refused.
+        state["intervals"] = True
     return {
         "inference": old and _owen_inference(old, sign, facts),
         "settings": settings
