@@ -34,11 +34,7 @@ def on_real_sets(folder: Path | None, n_fits: int) -> None:
         if folder
         else {name: (X, y) for name, X, y in real_sets() if name in _INSTALLED}
     )
-    sets = {
-        n: real.population(*s)
-        for n, s in sets.items()
-        if s[0].shape[1] <= real.MOST_COLUMNS
-    }
+    sets = {n: real.population(*s) for n, s in sets.items() if real.is_narrow(s[0])}
     cells = list(itertools.product(sets, real.EVENTS))
     for modelled, title in (
         (True, "labels from the fitted model"),

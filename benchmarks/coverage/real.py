@@ -13,9 +13,14 @@ from ..report import quietly
 from .tally import Tally, holds
 
 EVENTS = (15, 50, 500)
-MOST_COLUMNS = 29
+_MOST_COLUMNS = 29
 # Larger samples get fewer fits, down to a quarter as many.
 _FULL_EFFORT_ROWS = 10_000
+
+
+def is_narrow(X: np.ndarray) -> bool:
+    """Count the columns without those that a full one-hot makes redundant."""
+    return np.linalg.matrix_rank(X - X.mean(axis=0)) <= _MOST_COLUMNS
 
 
 def population(X: np.ndarray, y: np.ndarray) -> tuple[Data, np.ndarray]:
