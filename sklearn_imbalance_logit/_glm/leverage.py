@@ -5,8 +5,6 @@ import numpy as np
 from .._data.blocks import Block
 from .._typing import Array
 
-_PANEL = 48
-
 
 def score_variances(block: Block, whitener: Array) -> Array:
     """Return ``x @ inv(H) @ x`` for each row, where ``inv(H) = W @ W.T``."""
