@@ -15,6 +15,8 @@ from .._data.dataset import Dataset
 from .._linalg.precision import LARGEST_EXPONENT
 from .._typing import Array
 
+_LARGEST_SINGLE_EXPONENT = float(-np.log(np.finfo(np.float32).tiny))
+
 
 class Terms(NamedTuple):
     """A block's weighted loss, and its derivatives in each row's score."""
@@ -44,15 +46,21 @@ def softplus(scores: Array) -> tuple[Array, Array, Array]:
 
     That is the loss of a majority row, and of an event whose score is negated.
     """
-    excess = None
-    if scores.max(initial=0) > LARGEST_EXPONENT:
-        excess = np.maximum(scores - LARGEST_EXPONENT, 0)
-        np.minimum(scores, LARGEST_EXPONENT, out=scores)
+    single, excess = scores.itemsize == 4, None
+    largest = _LARGEST_SINGLE_EXPONENT if single else LARGEST_EXPONENT
+    if scores.max(initial=0) > largest:
+        excess = np.maximum(scores - largest, 0)
+        np.minimum(scores, largest, out=scores)
     odds = np.exp(scores, out=scores)
-    value = np.log1p(odds)
+    total = 1 + odds
+    complement = 1 / total
+    if single:
+        # Few processors have a fast log1p. This restores what the sum rounded off.
+        value = np.log(total) + (odds - (total - 1)) * complement
+    else:
+        value = np.log1p(odds)
     if excess is not None:
         value += excess
-    complement = 1 / (1 + odds)
     slope = np.multiply(odds, complement, out=odds)
     return value, slope, np.multiply(slope, complement, out=complement)
 

@@ -1,26 +1,31 @@
 """How far an objective has risen from its optimum, at many points at once."""
 
 import sys
-from functools import cached_property, lru_cache, reduce
+from functools import cached_property, reduce
 
 import numpy as np
 from scipy import sparse
 
-from .._data.blocks import Block
 from .._data.rows import add
 from .._glm.losses import LogisticLoss, Loss
 from .._glm.refits.walls import WALL_VARIANCE, Walls
 from .._linalg.factor import Factor
 from .._linalg.matrices import row_dots, scale_rows, slices, with_ones
-from .._linalg.precision import SUM_ROUNDING, THIRD_PRECISION
+from .._linalg.precision import SINGLE_EPS, SUM_ROUNDING, THIRD_PRECISION
 from .._typing import Array, Matrix
 from .subsample import Subsample
+from .tiles import Sheet, Tile
 
 # Rows times points are evaluated in tiles that stay in the cache.
 _TILE_VALUES, _TILE_ROWS = 2**15, 2**11
-_CHEAP_HESSIAN_WIDTH = 16
+# BLAS is slow at the Gram matrices of so few columns, so they repay more pairs.
+_NARROW = 16
 # Past this many columns, a Hessian for each point takes more memory than it is worth.
 MOST_HESSIAN_WIDTH = 128
+# Rounding of the half deviance that is well under any fall which the tracing heeds.
+_HARMLESS_NOISE = 2e-5
+# On fewer values, single precision saves too little time to be worth any noise.
+_FEWEST_SINGLE_VALUES = 2**15
 
 
 def signed_rows(loss: Loss, subsample: Subsample) -> tuple[Matrix, Array]:
@@ -32,75 +37,29 @@ def signed_rows(loss: Loss, subsample: Subsample) -> tuple[Matrix, Array]:
     return scale_rows(with_ones(block.X), np.where(block.is_event, -1.0, 1.0)), weights
 
 
-class Tile:
-    """Some signed rows, and sums over them. Factors have a row for each point."""
-
-    def __init__(
-        self, rows: Matrix, weights: Array, scores: Array, paired: bool
-    ) -> None:
-        self.rows, self.weights, self.scores = rows, weights, scores
-        self.paired = paired
-
-    def changes(self, points: Array) -> Array:
-        if isinstance(self.rows, np.ndarray):
-            return points @ self.rows.T
-        # SciPy would transpose the sparse rows on each call.
-        return (self.rows @ points.T).T
-
-    def moments(self, factors: Array) -> Array:
-        if isinstance(self.rows, np.ndarray):
-            return factors @ self.weighted
-        return (self.weighted @ factors.T).T
-
-    @cached_property
-    def weighted(self) -> Matrix:
-        weighted = scale_rows(self.rows, self.weights)
-        return weighted if isinstance(weighted, np.ndarray) else weighted.T
-
-    @cached_property
-    def pairs(self) -> Array:
-        """The product of each pair of columns, in the order of ``_triangle``."""
-        columns = np.ascontiguousarray(self.rows.T)
-        first, second, _ = _triangle(len(columns))
-        return columns[first] * columns[second]
-
-    def grams(self, factors: Array) -> Array:
-        factors = factors * self.weights
-        if self.paired:
-            return (factors @ self.pairs.T).take(_triangle(self.rows.shape[1])[2], 1)
-        if sparse.issparse(self.rows):
-            return np.array([Block(self.rows).gram(each)[1:, 1:] for each in factors])
-        scaled = (self.rows * root[:, None] for root in np.sqrt(factors))
-        return np.array([each.T @ each for each in scaled])
-
-    def forms(self, matrices: Array) -> Array:
-        """Return ``x @ matrix @ x`` for each symmetric matrix and row."""
-        if self.paired:
-            first, second, _ = _triangle(self.rows.shape[1])
-            return (matrices[:, first, second] * (1 + (first < second))) @ self.pairs
-        return np.array([row_dots(self.rows, self.rows @ each) for each in matrices])
-
-
-@lru_cache(maxsize=4)
-def _triangle(width: int) -> tuple[Array, Array, Array]:
-    """Return an upper triangle's rows and columns, and each entry's place in it."""
-    first, second = np.triu_indices(width)
-    places = np.empty((width, width), dtype=np.intp)
-    places[first, second] = places[second, first] = np.arange(len(first))
-    return first, second, places
+def _merged(sheet: Sheet, whitener: Array) -> Sheet:
+    """Merge equal rows, which have equal scores in any direction, if there are many."""
+    direction = whitener @ np.sin(np.arange(1, whitener.shape[1] + 1))
+    keys = sheet.scores + sheet.rows @ direction
+    if np.count_nonzero(np.diff(np.sort(keys))) + 1 >= 0.9 * len(keys):
+        return sheet
+    _, first, copies = np.unique(keys, return_index=True, return_inverse=True)
+    return sheet.take(first)._replace(weights=np.bincount(copies, sheet.weights))
 
 
 class Deviance:
     """Half the deviance at ``theta + whitener @ point``.
 
-    The first ``n_fitted`` of the signed ``rows`` have their optimum at ``theta``. They
-    may be a subsample, so their value and gradient there are taken away. Any others
-    are separated, and so have a loss of zero at their own optimum. ``information`` is
-    a ridge's Hessian.
+    The signed ``rows`` have their optimum at ``theta``. They may be a subsample, so
+    their value and gradient there are taken away. ``information`` is a ridge's Hessian.
+
+    With ``absent``, the last rows are separated instead, and have a loss of zero at
+    their own optimum. It marks the curves in which each of them does not count.
     """
 
     # Up to this many products of pairs of columns, all the Hessians are one product.
-    most_pairs = 2**20
+    most_pairs = 2**18
+    needs_double = False
 
     def __init__(
         self,
@@ -110,7 +69,7 @@ class Deviance:
         theta: Array,
         whitener: Array,
         information: Array | float = 0.0,
-        n_fitted: int | None = None,
+        absent: Array | None = None,
     ) -> None:
         self.loss, self.width = loss, whitener.shape[1]
         self.quadratic = (
@@ -118,50 +77,58 @@ class Deviance:
             if np.any(information)
             else None
         )
-        scores = rows @ theta
-        value, slope, _ = loss.cumulant(scores[:n_fitted].copy())
-        self.level = value @ weights[:n_fitted]
-        self.tilt = (slope * weights[:n_fitted]) @ rows[:n_fitted] @ whitener
-        # Equal rows, of which factors give many, have equal scores in any direction.
-        keys = scores + rows @ (whitener @ np.sin(np.arange(1, self.width + 1)))
-        if len(np.unique(keys)) < 0.9 * len(keys):
-            _, first, copies = np.unique(keys, return_index=True, return_inverse=True)
-            rows, scores, weights = (
-                rows[first],
-                scores[first],
-                np.bincount(copies, weights),
-            )
-        self.n_rows = len(weights)
-        self.paired = self.n_rows * self.width**2 / 2 <= self.most_pairs
+        absent = np.empty((0, 0), dtype=bool) if absent is None else absent
+        n_fitted, scores = len(weights) - len(absent), rows @ theta
+        value, slope, resting = np.zeros((3, len(scores)))
+        value[:n_fitted], slope[:n_fitted], resting[:n_fitted] = loss.cumulant(
+            scores[:n_fitted].copy()
+        )
+        self.level, self.tilt = value @ weights, (slope * weights) @ rows @ whitener
+        marks = np.vstack([np.zeros((n_fitted, absent.shape[1]), dtype=bool), absent])
+        sheet = _merged(Sheet(rows, weights, scores, resting, marks), whitener)
+        self.n_rows = len(sheet.weights)
+        most_pairs = self.most_pairs * (4 if self.width <= _NARROW else 1)
+        self.paired = self.n_rows * self.width**2 / 2 <= most_pairs
         # Rows are whitened once, unless that would fill many sparse ones. Each point
         # is then mapped back instead.
         self.whitener = whitener if sparse.issparse(rows) and not self.paired else None
-        rows = rows @ whitener if self.whitener is None else rows
-        self.tiles = [
-            Tile(rows[part], weights[part], scores[part], self.paired)
-            for part in slices(self.n_rows, _TILE_ROWS)
-        ]
+        # Separated rows leave directions of no curvature, which rounding would fill.
+        noise = SINGLE_EPS * np.sqrt(self.level * sheet.weights.max())
+        exact = self.needs_double or len(absent) > 0 or not noise < _HARMLESS_NOISE
+        self.tiles, self.walls = self._cut(sheet, whitener, exact)
 
-    @cached_property
-    def walls(self) -> Walls | None:
-        """The rows that act as walls, if any do."""
-        parts = []
-        for tile in self.tiles:
-            white = tile.rows if self.whitener is None else tile.rows @ self.whitener
-            far = row_dots(white, white) > WALL_VARIANCE
-            parts.append((white[far], tile.scores[far], tile.weights[far]))
-        walls = Walls(*map(np.concatenate, zip(*parts, strict=True)))
-        return walls if len(walls.scores) else None
+    def _cut(
+        self, sheet: Sheet, whitener: Array, exact: bool
+    ) -> tuple[list[Tile], Walls | None]:
+        """Return tiles and any walls. Other rows need only single precision."""
+        large = self.n_rows * self.width > _FEWEST_SINGLE_VALUES
+        single = large and not exact and self.whitener is None
+        tiles, far = [], []
+        for part in slices(self.n_rows, _TILE_ROWS):
+            piece = sheet.take(part)
+            white = piece._replace(rows=piece.rows @ whitener)
+            is_wall = row_dots(white.rows, white.rows) > WALL_VARIANCE
+            if is_wall.any():
+                far.append(white.take(is_wall))
+                white = white.take(~is_wall) if single else white
+            piece = white if self.whitener is None else piece
+            tiles.append(Tile(piece, np.float32 if single else np.float64, self.paired))
+        if not far:
+            return tiles, None
+        walls = Sheet(*map(np.concatenate, zip(*far, strict=True)))
+        if single:
+            tiles.append(Tile(walls, np.float64, self.paired))
+        return tiles, Walls(walls.rows, walls.scores, walls.weights)
 
     @cached_property
     def hessian_period(self) -> int:
         """The number of iterations that cost about as much as a Hessian."""
-        cheap = self.paired and self.width <= _CHEAP_HESSIAN_WIDTH
-        # BFGS would never learn how little curvature there is away from a wall.
-        cheap |= self.walls is not None and self.walls.mislead_bfgs
         if self.width > MOST_HESSIAN_WIDTH:
             return sys.maxsize
-        return 1 if cheap else max(6, self.width // 8)
+        # BFGS would never learn how little curvature there is away from a wall.
+        if self.paired or (self.walls is not None and self.walls.mislead_bfgs):
+            return 1
+        return max(6, self.width // 8)
 
     def batches(self, n_points: int) -> list[slice]:
         """Cut some points into as many as go with one tile."""
@@ -178,14 +145,14 @@ class Deviance:
         return half if half.ndim == 2 else self.whitener.T @ half
 
     def evaluate(
-        self, index: Array, points: Array, with_hessians: bool
+        self, curves: Array, points: Array, with_hessians: bool
     ) -> tuple[Array, Array, Array | None]:
         """Return the values, the gradients and, if asked, the Hessians."""
         values, gradients = np.empty(len(points)), np.empty(points.shape)
         hessians = np.empty((*points.shape, self.width)) if with_hessians else None
         for part in self.batches(len(points)):
             values[part], first, second = self._sums(
-                self.unwhitened(points[part]), with_hessians
+                curves[part], self.unwhitened(points[part]), with_hessians
             )
             gradients[part] = self._whitened(first)
             if hessians is not None:
@@ -198,16 +165,16 @@ class Deviance:
             hessians = None if hessians is None else hessians + self.quadratic
         return values, gradients, hessians
 
-    def _derivatives(self, tile: Tile, points: Array) -> tuple[Array, Array, Array]:
-        scores = tile.changes(points)
-        scores += tile.scores
-        return self.loss.cumulant(scores)
+    def _derivatives(
+        self, tile: Tile, curves: Array, points: Array
+    ) -> tuple[Array, Array, Array]:
+        return self.loss.cumulant(tile.scores_at(curves, points))
 
-    def _sums(self, points: Array, with_hessians: bool) -> tuple:
+    def _sums(self, curves: Array, points: Array, with_hessians: bool) -> tuple:
         def sums(tile: Tile) -> tuple:
-            value, slope, curvature = self._derivatives(tile, points)
-            hessians = tile.grams(curvature) if with_hessians else 0.0
-            return value @ tile.weights, tile.moments(slope), hessians
+            value, slope, curvature = self._derivatives(tile, curves, points)
+            hessians = tile.rough_grams(curvature) if with_hessians else 0.0
+            return value @ tile.exact_weights, tile.moments(slope), hessians
 
         return reduce(add, map(sums, self.tiles))
 
@@ -221,6 +188,7 @@ class FirthDeviance(Deviance):
 
     # Every evaluation needs a Hessian, which repays more memory.
     most_pairs = 2**23
+    needs_double = True
 
     def __init__(
         self, rows: Matrix, weights: Array, theta: Array, whitener: Array
@@ -234,8 +202,10 @@ class FirthDeviance(Deviance):
     def hessian_period(self) -> int:
         return max(super().hessian_period, 8)
 
-    def _sums(self, points: Array, with_hessians: bool) -> tuple:
-        parts = [(tile, *self._derivatives(tile, points)) for tile in self.tiles]
+    def _sums(self, curves: Array, points: Array, with_hessians: bool) -> tuple:
+        parts = [
+            (tile, *self._derivatives(tile, curves, points)) for tile in self.tiles
+        ]
         hessians = reduce(add, (tile.grams(curvature) for tile, *_, curvature in parts))
         information = self._whitened(hessians) * (1 + SUM_ROUNDING * np.eye(self.width))
         signs, log_determinants = np.linalg.slogdet(information)

@@ -10,6 +10,7 @@ from .._data.blocks import Block
 from .._data.coordinates import Coordinates
 from .._data.rows import LocalRows
 from .._glm.fit import Fit
+from .._glm.leverage import score_variances
 from .._glm.losses import LogisticLoss, Loss
 from .._glm.newton import Control, minimize
 from .._glm.objective import Objective
@@ -19,6 +20,8 @@ from .._linalg.matrices import row_dots, sparing_product, stack, with_column
 from .._linalg.rank import null_components
 from .._typing import Array, Matrix
 from .deviance import Deviance, signed_rows
+from .profiles import rising_cubic
+from .reach import Reach
 from .subsample import Sampler, Subsample
 from .tracing import (
     TOLERANCE,
@@ -34,6 +37,8 @@ from .tracing import (
 _FAR_LOSS = TOLERANCE / 8
 # An infimum is approached slowly, so that a small decrement says less.
 _STRICTNESS = 20.0
+# Over this rise in its logarithm, a cubic in the root misses that by under 0.001.
+_LONGEST_GAP = 0.4
 
 
 def diverging_terms(coordinates: Coordinates, directions: Matrix) -> Array:
@@ -68,7 +73,8 @@ def bound_terms(
     inward, far, inverse = _run_off(
         rays, rows @ origin, (fit.theta - origin)[fit.pivots]
     )
-    deviance = _deviance(fit.objective.loss, overlap, rows, weights, origin, factor)
+    factor = _loosened(factor, fit, rows, rays)
+    reach = Reach.of(rows, rays.raw, fit.directions, terms)
     span, held = factor.to_white(fit.directions), factor.to_white(fit.theta - origin)
     sides = np.where(terms @ (fit.directions @ inward) > 0, 1, -1)
     normals, estimates = terms @ factor.whitener, terms @ origin + shifts
@@ -81,22 +87,51 @@ def bound_terms(
     proof = np.log(2) * min(weights.min(), 1) if complete else None
 
     def trace(batch: Array) -> TermNodes:
+        bears, bounded = reach.rows_of(batch)
+        if not len(batch := batch[bounded]):
+            return TermNodes.of([])
+        needed = np.flatnonzero(bears.any(axis=0))
+        deviance = _deviance(
+            fit.objective.loss,
+            overlap,
+            rows[needed],
+            weights[needed],
+            ~bears.T[needed],
+            origin,
+            factor,
+        )
         curves = Curves(normals[batch], np.full(len(batch), goal), zeros[batch])
         along = curves.normals @ span @ inverse @ span.T
         starts = _best_starts(
             deviance, curves, (held, curves.normals), (span @ far, along)
         )
         nodes = _trace(deviance, curves, starts, held, proof)
-        return TermNodes(
-            batch[nodes.curves], nodes.roots, nodes.positions, nodes.slopes
+        return _filled_in(
+            TermNodes(batch[nodes.curves], nodes.roots, nodes.positions, nodes.slopes)
         )
 
     index, roots, positions, slopes = trace_batches(
-        trace, deviance, np.arange(len(terms)), basis.data.rows.threads
+        trace, len(held), np.arange(len(terms)), basis.data.rows.threads
     )
     values = estimates[index] - (sides * errors)[index] * positions
     found = TermNodes(index, -sides[index] * roots, values, errors[index] * slopes)
     return found, sides * np.isin(np.arange(len(terms)), index)
+
+
+def _filled_in(nodes: TermNodes) -> TermNodes:
+    """Add nodes along cubics in the root's logarithm, for cubics in the root itself."""
+    terms, roots, values, slopes = nodes
+    height = np.diff(np.log(roots))
+    gaps = np.flatnonzero((np.diff(terms) == 0) & (height > _LONGEST_GAP))
+    counts = (height[gaps] // _LONGEST_GAP).astype(int)
+    left = np.repeat(gaps, counts)
+    places = np.arange(len(left)) - left.searchsorted(left) + 1
+    share, height = places / np.repeat(counts + 1, counts), height[left]
+    ends = np.array([left, left + 1])
+    value, slope = rising_cubic(share, values[ends], (slopes * roots)[ends] * height)
+    root = roots[left] * np.exp(share * height)
+    added = TermNodes(terms[left], root, value, slope / (height * root))
+    return TermNodes.of([nodes, added])
 
 
 def _deviance(
@@ -104,16 +139,15 @@ def _deviance(
     overlap: Subsample | None,
     rows: Matrix,
     weights: Array,
+    absent: Array,
     origin: Array,
     factor: Factor,
 ) -> Deviance:
     """Put the rows that overlap above the signed, separated ones."""
-    n_fitted = 0
     if overlap is not None:
         fitted, their_weights = signed_rows(loss, overlap)
         rows, weights = stack([fitted, rows]), np.append(their_weights, weights)
-        n_fitted = len(their_weights)
-    return Deviance(loss, rows, weights, origin, factor.whitener, n_fitted=n_fitted)
+    return Deviance(loss, rows, weights, origin, factor.whitener, absent=absent)
 
 
 def _trace(
@@ -147,6 +181,21 @@ def _separated_rows(basis: Basis, fit: Fit) -> tuple[Subsample, Factor]:
     sampler = Sampler.of(rows, factor.whitener)
     pieces = rows.reduce(lambda b: [sampler.draw(b, b.scores(theta), sums(b))])
     return Subsample.of(pieces), factor
+
+
+def _loosened(factor: Factor, fit: Fit, rows: Matrix, rays: Block) -> Factor:
+    """Lengthen the unit wherever a prior holds the separated rows' scores too tightly.
+
+    It does so along a direction that is the small difference of large terms. Weighted
+    by their leverages, the rows make a unit of what moves their own scores by about 1.
+    """
+    spread = Factor(rays.gram(rays.weight), np.arange(1, rays.X.shape[1] + 1))
+    leverages = rays.weigh(score_variances(rays, spread.whitener))
+    hessian = Block(rows).gram(leverages)[1:, 1:]
+    if fit.solution is not None:
+        hessian += fit.hessian
+    covariance = factor.inverse() + Factor(hessian, factor.free).inverse()
+    return Factor(Factor(covariance, factor.free).inverse(), factor.free)
 
 
 def _curvatures(loss: Loss, theta: Array, block: Block) -> Array:
@@ -186,6 +235,8 @@ def _best_starts(
         )
         starts.append(point + distance[:, None] * tangents)
     with np.errstate(all="ignore"):
-        values = [deviance.evaluate(np.empty(0), each, False)[0] for each in starts]
+        values = [
+            deviance.evaluate(np.arange(len(each)), each, False)[0] for each in starts
+        ]
     best = np.argmin(np.nan_to_num(values, nan=np.inf), axis=0)
     return np.array(starts)[best, np.arange(len(best))]

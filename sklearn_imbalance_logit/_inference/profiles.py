@@ -1,6 +1,7 @@
 """Tabulated profile likelihoods, and the intervals and tests read from them."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -8,6 +9,16 @@ from .._typing import Array
 
 _BISECTIONS = 60
 _LARGEST_ROOT = 1e6
+
+
+def rising_cubic(share: Array, ends: Any, tangents: Array) -> tuple[Array, Array]:
+    """Return Hermite's cubic and its derivative, at a share of the way between ends."""
+    rise = ends[1] - ends[0]
+    # Fritsch and Carlson's limit on the slopes keeps the cubic rising.
+    first, last = np.minimum(tangents, 3 * rise) - rise
+    bend = first - share * (first + last)
+    slope = rise + (1 - 2 * share) * bend - share * (1 - share) * (first + last)
+    return ends[0] + share * (rise + (1 - share) * bend), slope
 
 
 @dataclass(frozen=True)
@@ -55,12 +66,8 @@ class Profiles:
             for table in (self.roots, self.values, self.slopes)
         )
         with np.errstate(all="ignore"):
-            share, rise = (root - r0) / (r1 - r0), b1 - b0
-            # Fritsch and Carlson's limit on the slopes keeps the cubic rising.
-            first, last = np.minimum(np.array([m0, m1]) * (r1 - r0), 3 * rise) - rise
-            inside = b0 + share * (
-                rise + (1 - share) * (first - share * (first + last))
-            )
+            tangents = np.array([m0, m1]) * (r1 - r0)
+            inside = rising_cubic((root - r0) / (r1 - r0), (b0, b1), tangents)[0]
             ratio = root / r0
             beyond = b0 + m0 * r0 * np.where(
                 ratio > 1, (ratio**2 - 1) / 2, np.log(ratio)

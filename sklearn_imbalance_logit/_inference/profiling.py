@@ -60,7 +60,7 @@ def profile_terms(
         )
 
     bent = trace_batches(
-        trace, deviance, np.flatnonzero(~straight), fit.data.rows.threads
+        trace, deviance.width, np.flatnonzero(~straight), fit.data.rows.threads
     )
     lined = TermNodes(lines, ends, ends, np.ones(len(ends)))
     index, roots, positions, slopes = TermNodes.of([lined, bent])

@@ -84,12 +84,12 @@ class TermNodes(NamedTuple):
 
 def trace_batches(
     trace: Callable[[Array], TermNodes],
-    deviance: Deviance,
+    width: int,
     terms: Array,
     threads: Executor | None,
 ) -> TermNodes:
     """Trace some terms, as many together as memory allows."""
-    state = deviance.width * min(deviance.width, MOST_HESSIAN_WIDTH)
+    state = width * min(width, MOST_HESSIAN_WIDTH)
     parts = slices(len(terms), max(_STATE_VALUES // state, 16)) if len(terms) else []
     each = threads.map if threads and len(parts) > 1 else map
     return TermNodes.of(each(trace, [terms[part] for part in parts]))
@@ -108,7 +108,11 @@ def solve_nodes(
     normals = curves.normals[which]
     positions = row_dots(starts, normals)
     # A root is then right to well within the tolerance, and its slope to about that.
-    rtol = TOLERANCE / 4 / strictness
+    rtol = (
+        TOLERANCE
+        / 4
+        / (min(strictness, 3) if deviance.hessian_period == 1 else strictness)
+    )
     ceiling = (
         np.inf if floor > 0 else 20 * np.maximum(curves.goals[which], positions) ** 2
     )
@@ -120,7 +124,11 @@ def solve_nodes(
         floor,
         ceiling,
     )
-    minima = descend(deviance.evaluate, starts, stopping, normals, deviance.walls)
+
+    def evaluate(index: Array, points: Array, with_hessians: bool) -> tuple:
+        return deviance.evaluate(which[index], points, with_hessians)
+
+    minima = descend(evaluate, starts, stopping, normals, deviance.walls)
     roots = np.sqrt(2 * np.maximum(minima.values, 0))
     faint = (roots < _FAINT_ROOT) | (minima.values < floor)
     slopes = roots / np.maximum(minima.multipliers, TINY)
@@ -144,7 +152,7 @@ def refine(
     for _ in range(_MAX_ROUNDS):
         wanted = [
             _splits(deviance, curves, nodes, diverging),
-            _extensions(curves, nodes),
+            _extensions(curves, nodes, diverging),
         ]
         if diverging:
             wanted.append(_retreats(nodes))
@@ -188,9 +196,13 @@ def _splits(
     left, right = nodes.take(slice(-1)), nodes.take(slice(1, None))
     goal = curves.goals[left.curves]
     width, height = right.positions - left.positions, right.roots - left.roots
+    first, last = left.slopes, right.slopes
+    if diverging:
+        height = np.log(right.roots / left.roots)
+        first, last = first * left.roots, last * right.roots
     # The cubic's own second and third differences suggest the size of the fourth.
-    second = np.abs(right.slopes - left.slopes) * height
-    third = np.abs((left.slopes + right.slopes) * height - 2 * width)
+    second = np.abs(last - first) * height
+    third = np.abs((first + last) * height - 2 * width)
     error = third / 10 + second**3 / width**2 / 40
     middle = np.abs(left.positions + right.positions) / 2
     if diverging:
@@ -222,7 +234,7 @@ def _splits(
     return which, np.where(right.valid[index, None], blend, starts)
 
 
-def _extensions(curves: Curves, nodes: Nodes) -> tuple[Array, Array]:
+def _extensions(curves: Curves, nodes: Nodes, diverging: bool) -> tuple[Array, Array]:
     """Go on from each curve's last node, to its goal and to where its term is zero."""
     last = np.append(nodes.curves[1:] != nodes.curves[:-1], True) & nodes.valid
     goal, to_zero = (
@@ -234,6 +246,10 @@ def _extensions(curves: Curves, nodes: Nodes) -> tuple[Array, Array]:
     # The deviance is convex, so its tangent is sure to pass the goal.
     ahead = nodes.slopes * ((1.05 * goal) ** 2 / nodes.roots - nodes.roots) / 2
     stride = np.maximum(4 * np.abs(nodes.positions), goal / 2)
+    if diverging:
+        # That would be far past it, where the root grows exponentially.
+        ahead = 2 * nodes.slopes * (np.sqrt(1.1 * goal * nodes.roots) - nodes.roots)
+        stride = np.maximum(stride, 2 * goal)
     distance = np.where(short, np.fmin(ahead, stride), np.minimum(to_zero, stride))
     return _moved(nodes, np.flatnonzero(last & (short | undecided)), distance)
 

@@ -9,6 +9,8 @@ from .precision import HALF_PRECISION, THIRD_PRECISION
 
 # A Gram matrix cannot resolve a column of whose square the others leave less than this.
 UNRESOLVED = 10 * SMALLEST_PIVOT
+# A product with a null vector is rounding, if under this share of its terms' sizes.
+CANCELLED = THIRD_PRECISION / 8
 
 
 def independent(
@@ -63,7 +65,7 @@ def null_components(rows: Matrix, null: Array, origin: Array | None = None) -> A
     if origin is not None:
         components -= origin @ null
         terms += np.abs(origin) @ np.abs(null)
-    components[np.abs(components) <= THIRD_PRECISION / 8 * terms] = 0
+    components[np.abs(components) <= CANCELLED * terms] = 0
     return components
 
 

@@ -53,8 +53,10 @@ class Inverses:
 
 def padded(hessians: Array) -> Array:
     """Add to each Hessian the least ridge that rounding calls for."""
-    size = 1 + np.einsum("kii->k", hessians)
-    return hessians + 8 * EPS * size[:, None, None] * np.eye(hessians.shape[1])
+    hessians = hessians.copy()
+    diagonals = np.einsum("kii->ki", hessians)
+    diagonals += 8 * EPS * (1 + diagonals.sum(axis=1, keepdims=True))
+    return hessians
 
 
 def pair_products(pairs: Array, vectors: Array) -> Array:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._linalg.matrices import row_dots
+from ..._linalg.matrices import row_norms
 from ..._linalg.precision import SUM_ROUNDING, TINY
 from ..._typing import Array
 from ..line_search import SUFFICIENT_DECREASE
@@ -21,7 +21,7 @@ from .walls import Walls
 # are wanted: their values, gradients and Hessians.
 Evaluate = Callable[[Array, Array, bool], tuple[Array, Array, Array | None]]
 
-_FIRST_RADIUS = 4.0
+_FIRST_RADIUS, _GROWTH, _DEEPEST_CUT = 4.0, 4.0, 0.1
 # At this score a wall's loss is under any tolerance, and its curvature plain to see.
 _FOOT_OF_WALL = -9.0
 
@@ -86,60 +86,90 @@ def descend(
     for iteration in range(1, stopping.max_iter + 2):
         images = inverses.times(pairs) if hessians is None else _solve(hessians, pairs)
         step, multiplier, tangent = _constrained_step(images, pairs)
-        fall = -row_dots(pairs[:, 0], step)
+        fall = -np.vecdot(pairs[:, 0], step)
         near = np.abs(fall) <= stopping.atol + stopping.rtol * values
-        if walls is not None:
+        if walls is not None and near.any():
             near &= walls.are_settled(points, step)
         done = near | (values < stopping.floor)
         leaving = done | (radius < SUM_ROUNDING) | (iteration > stopping.max_iter)
-        if leaving.any():
+        going = (~leaving).nonzero()[0]
+        if len(going) < len(index) or not len(index):
+            # Those that go on are written again when they leave.
             results = points + near[:, None] * step, values - near * fall / 2
             for column, new in zip(
                 minima, (*results, done, multiplier, tangent), strict=True
             ):
-                column[index[leaving]] = new[leaving]
-            going = np.flatnonzero(~leaving)
+                column[index] = new
+            if not len(going):
+                break
             state = index, points, values, pairs, radius, step, fall
-            index, points, values, pairs, radius, step, fall = (a[going] for a in state)
-            hessians = None if hessians is None else hessians[going]
+            index, points, values, pairs, radius, step, fall = (
+                each.take(going, axis=0) for each in state
+            )
+            hessians = None if hessians is None else hessians.take(going, axis=0)
             inverses.keep(going)
-        if not len(index):
-            break
-        length = np.sqrt(row_dots(step, step))
+        length = row_norms(step)
         share = np.minimum(radius / length, 1)
         step *= share[:, None]
-        trial, gradients, fresh = evaluate(index, points + step, every_time)
-        rise = trial - values
-        good = rise <= -SUFFICIENT_DECREASE * share * fall
-        if fresh is not None and hessians is not None:
-            hessians[good] = fresh[good]
-        else:
-            inverses.update(step, np.where(good[:, None], gradients - pairs[:, 0], 0))
-        points[good] += step[good]
-        values[good], pairs[good, 0] = trial[good], gradients[good]
+        trial = points + step
+        new_values, gradients, fresh = evaluate(index, trial, every_time)
+        rise, fall, slope = (
+            new_values - values,
+            share * fall,
+            np.vecdot(gradients, step),
+        )
+        # Where values are lost in rounding, the slope still tells which way is down.
+        good = rise <= np.where(slope < 0, stopping.atol, -SUFFICIENT_DECREASE * fall)
+        radius = _GROWTH * share * length + _FIRST_RADIUS * (share == 1)
+        if len(bad := (~good).nonzero()[0]):
+            back = _retreat(
+                rise[bad], fall[bad], slope[bad], walls, points[bad], step[bad]
+            )
+            radius[bad] = back * (share * length)[bad]
+            trial[bad], new_values[bad] = points[bad], values[bad]
+            gradients[bad] = pairs[bad, 0]
+            if fresh is not None and hessians is not None:
+                fresh[bad] = hessians[bad]
+        if fresh is None:
+            inverses.update(step, gradients - pairs[:, 0])
+        points, values, pairs[:, 0], hessians = trial, new_values, gradients, fresh
         if not every_time and iteration % stopping.period == 0:
             inverses = Inverses(evaluate(index, points, True)[2])
-        # After a failure, the least of the parabola through what is known.
-        back = np.fmax(share * fall / (2 * (rise + share * fall)), 0.1)
-        radius = share * length * np.where(good, 4, np.minimum(back, 0.5))
-        radius[good & (share == 1)] += _FIRST_RADIUS
-        if walls is not None:
-            room = walls.room(points, step, _FOOT_OF_WALL)
-            hit = ~good & (room < 1)
-            radius[hit] = (room * share * length)[hit]
     return minima
 
 
+def _retreat(
+    rise: Array,
+    fall: Array,
+    slope: Array,
+    walls: Walls | None,
+    points: Array,
+    steps: Array,
+) -> Array:
+    """Return the share of each refused step to try next.
+
+    That is the foot of any wall that it crossed. Otherwise it is where the tangents at
+    its ends meet or, after a steeper rise than a kink's, the least of a parabola.
+    """
+    kink = np.maximum((slope - rise) / (slope + fall), _DEEPEST_CUT**2)
+    parabola = np.fmax(fall / (2 * (rise + fall)), _DEEPEST_CUT)
+    back = np.minimum(np.where((slope < 4 * rise) & (kink < 1), kink, parabola), 0.5)
+    if walls is None:
+        return back
+    room = walls.room(points, steps, _FOOT_OF_WALL)
+    return np.where(room < 1, room, back)
+
+
 def _solve(hessians: Array, pairs: Array) -> Array:
-    return np.linalg.solve(padded(hessians), pairs.transpose(0, 2, 1)).transpose(
-        0, 2, 1
-    )
+    return np.linalg.solve(padded(hessians), pairs.mT).mT
 
 
 def _constrained_step(images: Array, pairs: Array) -> tuple[Array, Array, Array]:
     """Return Newton's step, the constraint's multiplier, and the minimum's tangent."""
-    tangent = images[:, 1] / (row_dots(pairs[:, 1], images[:, 1]) + TINY)[:, None]
-    multiplier = row_dots(pairs[:, 0], tangent)
-    step = multiplier[:, None] * images[:, 1] - images[:, 0]
+    normals, influence = pairs[:, 1], images[:, 1]
+    tangent = influence / (np.vecdot(normals, influence, keepdims=True) + TINY)
+    multiplier = np.vecdot(pairs[:, 0], tangent)
+    step = multiplier[:, None] * influence - images[:, 0]
     # Rounding must not move a constraint, since a wall may lie just beyond it.
-    return step - row_dots(step, pairs[:, 1])[:, None] * tangent, multiplier, tangent
+    step -= np.vecdot(step, normals, keepdims=True) * tangent
+    return step, multiplier, tangent

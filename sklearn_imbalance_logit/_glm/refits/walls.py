@@ -6,6 +6,7 @@ decrement whatever could be gained by moving away.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -27,10 +28,14 @@ class Walls:
     def _curvatures(self, scores: Array) -> Array:
         return self.weights * np.exp(-np.abs(scores))
 
+    @cached_property
+    def _variances(self) -> Array:
+        return row_dots(self.rows, self.rows)
+
     @property
     def mislead_bfgs(self) -> bool:
         """Whether one is sheer, or they give most of some direction's curvature."""
-        if row_dots(self.rows, self.rows).max() > WALL_VARIANCE**3:
+        if self._variances.max() > WALL_VARIANCE**3:
             return True
         roots = self.rows * np.sqrt(self._curvatures(self.scores))[:, None]
         return bool(np.vdot(roots, roots) > 0.9 and np.linalg.norm(roots, 2) ** 2 > 0.9)
@@ -43,5 +48,5 @@ class Walls:
     def are_settled(self, points: Array, steps: Array) -> Array:
         """Say which steps leave the walls that they touch about where they are."""
         curvatures = self._curvatures(points @ self.rows.T + self.scores)
-        touched = curvatures * row_dots(self.rows, self.rows) > 1
+        touched = curvatures * self._variances > 1
         return np.abs(steps @ self.rows.T * touched).max(axis=1) < 0.5
