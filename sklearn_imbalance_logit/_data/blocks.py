@@ -9,7 +9,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import sparse
 
-from .._linalg.matrices import product_slices, scale_rows, stack
+from .._linalg.matrices import product_slices, scale_rows, stack, weighted_sum
 from .._linalg.sparse_gram import sparse_gram
 from .._typing import Array, Matrix
 from .coordinates import RAW, Coordinates
@@ -26,6 +26,7 @@ class Block:
     __slots__ = (
         "_T",
         "_X",
+        "_design",
         "absent",
         "coordinates",
         "events",
@@ -50,6 +51,7 @@ class Block:
         self.absent = _NO_ROWS if weight is None else (weight == 0).nonzero()[0]
         self._X: Matrix = None
         self._T: Matrix = None
+        self._design: Array | None = None
 
     def __len__(self) -> int:
         return self.raw.shape[0]
@@ -57,21 +59,25 @@ class Block:
     def opened(self, coordinates: Coordinates, keep: bool = False) -> "Block":
         """Return a twin in some coordinates, so that a float64 copy is short-lived.
 
-        One to ``keep`` is laid out by columns, which makes every later sum faster.
+        One to ``keep`` is laid out by columns, after the intercept's. That makes every
+        later sum one fast product.
         """
         twin = Block.__new__(Block)
         twin.raw, twin.weight, twin.groups = self.raw, self.weight, self.groups
         twin.events, twin.absent = self.events, self.absent
         twin.coordinates, twin._T = coordinates, None
-        twin._X = self._X if coordinates is self.coordinates else None
-        if keep and not sparse.issparse(twin.X):
-            twin._X = np.asfortranarray(twin.X)
+        same = coordinates is self.coordinates
+        twin._X, twin._design = (self._X, self._design) if same else (None, None)
+        if keep and twin._design is None and not sparse.issparse(twin.X):
+            design = np.empty((len(twin), twin.X.shape[1] + 1), order="F")
+            design[:, 0], design[:, 1:] = 1, twin.X
+            twin._X, twin._design = design[:, 1:], design
         return twin
 
     def closed(self) -> "Block":
         """Return a twin that holds no float64 copy."""
         twin = self.opened(self.coordinates)
-        twin._X = None
+        twin._X = twin._design = None
         return twin
 
     def reweighted(self, weight: Array) -> "Block":
@@ -129,29 +135,50 @@ class Block:
 
     def scores(self, theta: Array) -> Array:
         """Return ``[1, x] @ theta`` for every row. ``theta`` may have columns."""
+        if self._design is not None:
+            return self._design.dot(theta)
         scores = self.X @ theta[1:]
         scores += theta[0]
         return scores
 
+    def transposed_scores(self, thetas: Array) -> Array:
+        """Return ``scores(thetas).T``, since NumPy is quick along a long last axis."""
+        if self._design is not None:
+            return thetas.T.dot(self._design.T)
+        scores = thetas[1:].T @ self.X.T
+        scores += thetas[0][:, None]
+        return scores
+
     def moments(self, factor: Array) -> Array:
         """Return the sum of ``factor * [1, x]``. ``factor`` may have columns."""
+        if self._design is not None:
+            return self._design.T.dot(factor)
         moments = np.empty((self.X.shape[1] + 1, *factor.shape[1:]))
+        moments[0] = factor.sum(axis=0)
+        if factor.ndim == 1 and isinstance(self.X, np.ndarray):
+            moments[1:] = weighted_sum(factor, self.X)
+            return moments
         if self._T is None:
             # Transposing a small sparse array takes longer than the product.
             self._T = self.X.T
-        moments[0], moments[1:] = factor.sum(axis=0), self._T @ factor
+        moments[1:] = self._T @ factor
         return moments
 
     def gram(self, factor: Array | None) -> Array:
         """Return the sum of ``factor * outer([1, x], [1, x])``, for factors >= 0."""
         root = np.ones(len(self)) if factor is None else np.sqrt(factor)
-        scaled = self.X if factor is None else scale_rows(self.X, root)
+        if self._design is not None:
+            columns = self._design.T * root
+            return columns.dot(columns.T)
+        scaled = scale_rows(self.X, root)
         gram = np.empty((scaled.shape[1] + 1,) * 2)
         gram[1:, 1:] = (
-            scaled.T @ scaled if isinstance(scaled, np.ndarray) else sparse_gram(scaled)
+            scaled.T.dot(scaled)
+            if isinstance(scaled, np.ndarray)
+            else sparse_gram(scaled)
         )
-        gram[0, 0] = root @ root
-        gram[0, 1:] = gram[1:, 0] = root @ scaled
+        gram[0] = gram[:, 0] = Block(scaled).moments(root)
+        gram[0, 0] = root.dot(root)
         return gram
 
 

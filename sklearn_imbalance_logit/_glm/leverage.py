@@ -13,7 +13,5 @@ def score_variances(block: Block, whitener: Array) -> Array:
 
 
 def _variances(block: Block, whitener: Array) -> Array:
-    # NumPy is quick along a long last axis, so the rows go there.
-    white = whitener[1:].T @ block.X.T
-    white += whitener[0][:, None]
+    white = block.transposed_scores(whitener)
     return np.einsum("ij,ij->j", white, white)

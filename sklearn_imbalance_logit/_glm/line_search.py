@@ -1,5 +1,7 @@
 """A bracketing line search for convex objectives."""
 
+import math
+
 import numpy as np
 
 from .._linalg.precision import SUM_ROUNDING
@@ -29,7 +31,7 @@ def search_line(
     ``curvature`` asks for second derivatives at the full step, which is usually taken.
     With ``may_diverge``, a point that separates the classes ends the search.
     """
-    first_slope = start.gradient @ step
+    first_slope = float(start.gradient.dot(step))
     rounding = SUM_ROUNDING * abs(start.value)
     short, long, length = 0.0, np.inf, 1.0
     best = None
@@ -37,14 +39,14 @@ def search_line(
         theta = start.theta + length * step
         point = objective.evaluate(theta, curvature and trial == 0)
         rise = point.value - start.value
-        slope = point.gradient @ step if np.isfinite(rise) else np.inf
+        slope = float(point.gradient.dot(step)) if math.isfinite(rise) else np.inf
         lower = rise <= SUFFICIENT_DECREASE * length * first_slope
         # Once values are lost in rounding, slopes still tell which way is down.
         if lower or (rise <= rounding and slope <= -0.9 * first_slope):
             if best is not None and point.value > best.value + rounding:
                 break
             best = point
-            steep = _STILL_STEEP if np.isinf(long) else _STILL_STEEP_IN_BRACKET
+            steep = _STILL_STEEP if math.isinf(long) else _STILL_STEEP_IN_BRACKET
             if slope >= steep * first_slope or length >= _LONGEST_STEP:
                 break
             if may_diverge and point.separates:
@@ -54,7 +56,7 @@ def search_line(
             break
         else:
             long = length
-        if np.isinf(long):
+        if math.isinf(long):
             length *= _GROWTH
         elif short == 0:
             length *= _kink(rise, length * first_slope, length * slope)

@@ -12,6 +12,7 @@ import numpy as np
 
 from .._data.blocks import Block
 from .._data.dataset import Dataset
+from .._linalg.matrices import greatest
 from .._linalg.precision import LARGEST_EXPONENT
 from .._typing import Array
 
@@ -48,7 +49,7 @@ def softplus(scores: Array) -> tuple[Array, Array, Array]:
     """
     single, excess = scores.itemsize == 4, None
     largest = _LARGEST_SINGLE_EXPONENT if single else LARGEST_EXPONENT
-    if scores.max(initial=0) > largest:
+    if greatest(scores.ravel("K")) > largest:
         excess = np.maximum(scores - largest, 0)
         np.minimum(scores, largest, out=scores)
     odds = np.exp(scores, out=scores)
@@ -117,8 +118,10 @@ class LogisticLoss(Loss):
 
     def terms(self, block: Block, scores: Array) -> Terms:
         scores[block.events] *= -1
-        value, slope, curvature = map(block.weigh, softplus(scores))
+        value, slope, curvature = softplus(scores)
         slope[block.events] *= -1
+        if block.weight is not None:
+            value, slope, curvature = map(block.weigh, (value, slope, curvature))
         return Terms(value.sum(), slope, curvature)
 
     def cumulant(self, scores: Array) -> tuple[Array, Array, Array]:

@@ -1,7 +1,8 @@
 """Damped Newton, with BFGS updates standing in for Hessians that cost much."""
 
+import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from enum import Enum, auto
 
 import numpy as np
@@ -15,6 +16,8 @@ from .schedule import HessianSchedule, has_costly_hessian
 
 # A last Newton step squares the error, so a costly solve may stop this far short.
 _SHORTFALL = 30
+# That square is multiplied by a skewness, which is this for a level of 1 row in 10,000.
+_LARGEST_SKEW = 100
 # With a decrement under this, each Newton step should cut it by more than this.
 _NEAR_INFIMUM = 0.1
 # Decrements that fall at this rate are converging quadratically.
@@ -77,7 +80,12 @@ def minimize(
     """
     goal = control.tol * control.scale
     if has_costly_hessian(objective) and control.needs_optimum:
-        goal = np.clip(_ROUNDING_FLOOR * control.scale, goal, _SHORTFALL * goal)
+        shortest = (
+            min(_ROUNDING_FLOOR, _SHORTFALL * control.tol)
+            if control.needs_hessian
+            else math.sqrt(control.tol / _LARGEST_SKEW)
+        )
+        goal = max(goal, shortest * control.scale)
     foresees = not (
         control.needs_hessian or objective.wide or has_costly_hessian(objective)
     )
@@ -86,22 +94,22 @@ def minimize(
     for iteration in range(1, control.max_iter + 1):
         if may_diverge and point.separates:
             return Solution(point.theta, point, Status.SEPARATED, iteration)
-        if np.isinf(point.value):
+        if math.isinf(point.value):
             break
         exact = point.curvature is not None
         if exact:
             curvature, updates = point.curvature, []
         assert curvature is not None
         step = -_solve(curvature, updates, point.gradient)
-        decrement = np.sqrt(max(-float(point.gradient @ step), 0))
+        decrement = math.sqrt(max(-point.gradient.dot(step), 0))
         if control.report:
             control.report(decrement / goal)
         rate = schedule.record(decrement)
         at_floor = decrement < _ROUNDING_FLOOR * control.scale and rate > 0.5
         if decrement <= goal and not control.needs_optimum:
-            point = replace(point, curvature=curvature)
+            point = point._replace(curvature=curvature)
             return Solution(point.theta, point, Status.CONVERGED, iteration)
-        if exact and may_diverge and curvature.singular:
+        if exact and may_diverge and curvature.singular and decrement < _NEAR_INFIMUM:
             return Solution(point.theta, point, Status.DIVERGING, iteration)
         # Newton's method squares the error, so the rate shows what the step will leave.
         squared = foresees and 0 < rate < _QUADRATIC

@@ -1,8 +1,9 @@
 """A loss summed over the rows, plus a penalty."""
 
+import math
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,15 +16,14 @@ from .._linalg.conjugate_gradients import (
     Diagonal,
 )
 from .._linalg.factor import MAX_MATRIX_WIDTH, Factor
-from .._linalg.matrices import dense, squared
+from .._linalg.matrices import dense, greatest, least, squared
 from .._linalg.precision import HALF_PRECISION
 from .._typing import Array
 from .losses import Loss, Sums
 from .penalties import Penalty
 
 
-@dataclass(frozen=True)
-class Point:
+class Point(NamedTuple):
     """An objective's value and derivatives at ``theta``.
 
     ``hessian`` leaves the penalty out, and ``curvature`` includes it. ``separates``
@@ -87,7 +87,7 @@ class Objective:
         separates = bool(gap > HALF_PRECISION * (1 + abs(sums.top_majority)))
         hessian = sums.hessian if curvature else None
         total = sums.value + theta[0] + sums.gradient.sum()
-        if not np.isfinite(total + (0 if hessian is None else hessian.sum())):
+        if not math.isfinite(total + (0 if hessian is None else hessian.sum())):
             return Point(theta, np.inf, sums.gradient, separates)
         return self.penalized(
             Point(theta, sums.value, sums.gradient, separates, hessian, sums.lightest)
@@ -150,9 +150,7 @@ def _block_sums(
     lightest = 0.0
     if second is not None:
         hessian = second(block, curvature)
-        lightest = curvature.min(initial=np.inf) or curvature[curvature > 0].min(
-            initial=np.inf
-        )
+        lightest = least(curvature) or least(curvature[curvature > 0])
     # Under the limit, the gradient is the Hessian's intercept row.
     gradient = hessian[0] if second and slope is curvature else block.moments(slope)
     return Sums(value, gradient, hessian, lightest, *ends)
@@ -163,9 +161,9 @@ def _class_ends(block: Block, scores: Array) -> tuple[float, float]:
     events = block.present(True)
     event_scores = scores[events]
     scores[events] = scores[block.absent] = -np.inf
-    top_majority = scores.max(initial=-np.inf)
+    top_majority = greatest(scores)
     scores[events] = event_scores
-    return top_majority, event_scores.min(initial=np.inf)
+    return top_majority, least(event_scores)
 
 
 def _merge(left: Sums, right: Sums) -> Sums:

@@ -101,7 +101,7 @@ class RidgePath:
         point, objective = solution.point, self.at(to)
         value, gradient, _ = self.at(rung).penalty.terms(point.theta, None)
         value, gradient = point.value - value, point.gradient - gradient
-        point = objective.penalized(replace(point, value=value, gradient=gradient))
+        point = objective.penalized(point._replace(value=value, gradient=gradient))
         if start is not None:
             theta = with_held(self.data, self.whole, start)
             theta = self.reduction.lower(theta) if self.reduction else theta

@@ -70,7 +70,7 @@ class Ridge(Penalty):
     def terms(self, theta: Array, hessian: Array | None) -> tuple[float, Array, Array]:
         gradient = self.gradient(theta)
         second = self.diagonal if hessian is None else self.matrix
-        return theta @ gradient / 2, gradient, second
+        return theta.dot(gradient) / 2, gradient, second
 
 
 def ridge(data: Dataset, precision: Array | float) -> Ridge:

@@ -11,9 +11,8 @@ from functools import partial
 
 import numpy as np
 
-from .._data.blocks import Block, join
+from .._data.blocks import Block
 from .._data.rows import Rows
-from .._linalg.matrices import row_dots
 from .._linalg.precision import HALF_PRECISION, TINY
 from .._typing import Array
 from .leverage import score_variances
@@ -75,29 +74,30 @@ def row_steps(rows: Rows, events: Rows, fit: Quadratic, whitener: Array) -> RowS
 
     ``events`` are any of the rows that include all the events.
     """
-    candidates = events.reduce(partial(_candidates, fit, whitener))
-    blocks, sizes = zip(*candidates, strict=True)
-    block = join(list(blocks))
-    copies = block.weights if fit.copies else np.ones(len(block))
-    block = block.take(longest(np.concatenate(sizes), copies))
-    if not len(block):
+    found = events.reduce(partial(_candidates, fit, whitener))
+    sizes, copies, keys, white = map(np.concatenate, zip(*found, strict=True))
+    some = longest(sizes, copies)
+    if not len(some):
         return RowSteps(whitener, np.empty(0), np.empty((2, 0)))
-    white = block.scores(whitener)
-    keys = _keys(block.scores(fit.theta), row_dots(white, white))
-    order = np.argsort(keys)
+    some = some[keys[some].argsort()]
     along = rows.reduce(
-        partial(derivatives_along, fit.origin, whitener @ white[order].T)
+        partial(derivatives_along, fit.origin, whitener @ white[some].T)
     )
-    return RowSteps(whitener, keys[order], along)
+    return RowSteps(whitener, keys[some], along)
 
 
 def _candidates(
     fit: Quadratic, whitener: Array, block: Block
-) -> list[tuple[Block, Array]]:
-    """Return enough of a block's events to choose from, and their steps' sizes."""
+) -> list[tuple[Array, ...]]:
+    """Return enough of a block's events to choose from.
+
+    Each has its step's size, its number of copies, its key and its whitened row.
+    """
     block = block.take(block.present(True))
-    _, residual, curvature = fit.leaving(block)
+    scores, residual, curvature = fit.leaving(block)
     variances = score_variances(block, whitener)
     sizes = -residual * variances / _kept(curvature, variances)
-    some = np.argsort(-sizes)[: MOST_STEPS + 1]
-    return [(block.take(some), sizes[some])]
+    some = (-sizes).argsort()[: MOST_STEPS + 1]
+    copies = block.weights[some] if fit.copies else np.ones(len(some))
+    white = Block(block.X[some]).scores(whitener)
+    return [(sizes[some], copies, _keys(scores, variances)[some], white)]

@@ -15,7 +15,7 @@ from scipy.special import wrightomega
 from .._data.blocks import Block
 from .._linalg.precision import HALF_PRECISION, TINY
 from .._typing import Array
-from .losses import LogisticLoss
+from .losses import LogisticLoss, softplus
 
 # Each corrected step costs a product with every row, so only the longest are corrected.
 MOST_STEPS = 64
@@ -23,18 +23,17 @@ MOST_STEPS = 64
 _SHORTEST = 0.05
 # Three derivatives cannot tell a distant optimum from none, so they reach only so far.
 _LONGEST = 4.0
-_CACHED_VALUES = 2**16
 
 
 def stretch(share: Array, rate: Array) -> tuple[Array, Array]:
     """Return the length in Newton steps, and the curvature left there as a share."""
-    share = np.clip(share, HALF_PRECISION, 1 - HALF_PRECISION)
+    share = share.clip(HALF_PRECISION, 1 - HALF_PRECISION)
     rate = np.minimum(rate, -HALF_PRECISION)
     log_odds, linear = np.log(share / (1 - share)), (rate + share) / (1 - share)
     omega = wrightomega(log_odds + linear)
     # The two forms are equal, and each loses its digits where the other keeps them.
     exponent = np.where(omega > 1, np.log(omega + TINY) - log_odds, linear - omega)
-    length = np.clip(exponent / rate, 1, _LONGEST)
+    length = (exponent / rate).clip(1, _LONGEST)
     return length, np.maximum(1 + share * np.expm1(rate * length), _LONGEST**-2)
 
 
@@ -53,19 +52,18 @@ def derivatives_along(
 
     ``counts`` marks, for each row, the directions in which it counts.
     """
-    scores = block.scores(origin)
-    skew = -np.tanh(scores / 2)
-    second = LogisticLoss().terms(block, scores).curvature
-    third, sums = second * skew, np.zeros((2, directions.shape[1]))
-    size = _CACHED_VALUES // directions.shape[1]
-    for part in (slice(start, start + size) for start in range(0, len(block), size)):
-        moves = block.X[part] @ directions[1:]
-        moves += directions[0]
+    _, chance, second = softplus(block.scores(origin))
+    third = block.weigh(LogisticLoss().third_derivative(chance, second))
+    second, sums, end = block.weigh(second), np.zeros((2, directions.shape[1])), 0
+    for piece in block.pieces(directions.shape[1]):
+        part = slice(end, end := end + len(piece))
+        moves = piece.transposed_scores(directions)
         if counts is not None:
-            moves *= counts[part]
+            moves *= counts[part].T
         # The cube of a wild value may overflow, in a row that has no curvature.
-        moves[second[part] == 0] = 0
-        squares = moves * moves
+        if not second[part].all():
+            moves[:, second[part] == 0] = 0
+        squares = np.square(moves)
         moves *= squares
-        sums += second[part] @ squares, third[part] @ moves
+        sums += squares.dot(second[part]), moves.dot(third[part])
     return sums

@@ -6,12 +6,15 @@ import numpy as np
 from scipy.linalg import lapack
 
 from .._typing import Array
+from .matrices import least
 from .precision import SUM_ROUNDING, TINY
 
 # Past this many columns no d x d matrix is formed.
 MAX_MATRIX_WIDTH = 2500
 # A squared pivot under this, on a unit diagonal, is taken for rounding error.
 SMALLEST_PIVOT = 8 * SUM_ROUNDING
+# Beside this, a diagonal entry under ``TINY`` leaves too small a pivot to be used.
+_VANISHING = 8 * TINY / SUM_ROUNDING
 
 
 def unit_scale(diagonal: Array) -> Array:
@@ -20,10 +23,11 @@ def unit_scale(diagonal: Array) -> Array:
 
 
 class Factor:
-    """A Cholesky factor of the Hessian's free part, after scaling to a unit diagonal.
+    """A Cholesky factor of the Hessian's free part.
 
     ``pivot`` is the least share of a column's square that the earlier ones leave.
-    A singular matrix gets the least ridge that lets it be factored.
+    A singular matrix gets the least ridge that lets it be factored. Rounding errors do
+    not depend on the columns' scales, so those are left as they are.
     """
 
     def __init__(self, hessian: Array, free: Array) -> None:
@@ -32,26 +36,25 @@ class Factor:
         matrix = (
             hessian if len(free) == self.size else hessian.take(free, 0).take(free, 1)
         )
-        self.scale = unit_scale(matrix.diagonal())
-        matrix = matrix * self.scale * self.scale[:, None]
-        self.lower, failed = lapack.dpotrf(matrix, lower=True)
-        self.pivot = 0.0 if failed else self.lower.diagonal().min(initial=1) ** 2
+        self.lower, failed = lapack.dpotrf(matrix, True)
+        self.pivot = 0.0
+        if not failed:
+            shares = self.lower.diagonal() ** 2 / (matrix.diagonal() + _VANISHING)
+            self.pivot = least(shares, 1.0)
         self.singular = not self.pivot > SMALLEST_PIVOT
         ridge, failed = SUM_ROUNDING, self.pivot < SUM_ROUNDING / 8
         while failed and ridge < 100:
-            padded = matrix + ridge * np.eye(len(free))
-            self.lower, failed = lapack.dpotrf(padded, lower=True)
+            padded = matrix + np.diag(ridge / unit_scale(matrix.diagonal()) ** 2)
+            self.lower, failed = lapack.dpotrf(padded, True)
             ridge *= 10
 
     def solve(self, right: Array) -> Array:
         """Solve for a vector or for columns. Outside ``free`` the solution is zero."""
-        scale = self.scale if right.ndim == 1 else self.scale[:, None]
         if len(self.free) == self.size and right.size:
-            return lapack.dpotrs(self.lower, right * scale, lower=True)[0] * scale
+            return lapack.dpotrs(self.lower, right, True)[0]
         solution = np.zeros(right.shape)
         if len(self.free) and right.size:
-            part = lapack.dpotrs(self.lower, right[self.free] * scale, lower=True)
-            solution[self.free] = part[0] * scale
+            solution[self.free] = lapack.dpotrs(self.lower, right[self.free], True)[0]
         return solution
 
     def inverse(self) -> Array:
@@ -69,14 +72,13 @@ class Factor:
         """``W``, a column a free coordinate, with ``W @ W.T`` the inverse."""
         whitener = np.zeros((self.size, len(self.free)))
         if len(self.free):
-            inverse = lapack.dtrtri(self.lower, lower=True)[0]
-            whitener[self.free] = inverse.T * self.scale[:, None]
+            whitener[self.free] = lapack.dtrtri(self.lower, True)[0].T
         return whitener
 
     def to_white(self, theta: Array) -> Array:
         """Return the point, or the columns of points, that ``whitener`` maps there."""
-        return self.lower.T / self.scale @ theta[self.free]
+        return self.lower.T @ theta[self.free]
 
     @property
     def log_determinant(self) -> float:
-        return 2 * float(np.log(self.lower.diagonal() / self.scale).sum())
+        return 2 * float(np.log(self.lower.diagonal()).sum())

@@ -5,6 +5,8 @@ from scipy import sparse
 
 from .._typing import Array, Matrix
 
+_THREADED_RESULT = 500
+
 
 def shifted(X: Matrix, shift: Array | None) -> Matrix:
     """Return ``X - shift`` in float64, copying only if that changes something."""
@@ -77,6 +79,31 @@ def row_dots(left: Matrix, right: Array) -> Array:
     if len(left) < 256 or (left.shape[1] > 256 and left.strides[1] == left.itemsize):
         return np.vecdot(left, right)
     return np.einsum("ij,ij->i", left, right)
+
+
+def least(values: Array, empty: float = np.inf) -> float:
+    """Return a vector's minimum. On a short one, ``min`` takes three times as long."""
+    return values.item(values.argmin()) if len(values) else empty
+
+
+def greatest(values: Array, empty: float = -np.inf) -> float:
+    """Return the maximum of all the values, as quickly."""
+    return values.item(values.argmax()) if values.size else empty
+
+
+def weighted_sum(factor: Array, X: Array) -> Array:
+    """Return ``factor @ X``, which by itself would keep other threads waiting.
+
+    NumPy lets them run during ``dot``, which copies an ``X`` that is a slice of columns,
+    and during a ``matmul`` with a large enough result.
+    """
+    if X.flags.forc:
+        return factor.dot(X)
+    parts = _THREADED_RESULT // max(X.shape[1], 1) + 1
+    whole = len(X) // parts * parts
+    stacked = X[:whole].reshape(parts, len(X) // parts, X.shape[1])
+    sums = factor[:whole].reshape(parts, 1, len(X) // parts) @ stacked
+    return sums.sum(axis=(0, 1)) + factor[whole:] @ X[whole:]
 
 
 def slices(length: int, size: int) -> list[slice]:

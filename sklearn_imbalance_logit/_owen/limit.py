@@ -213,7 +213,7 @@ def _odds_sums(theta: Array, block: Block) -> tuple:
     odds = np.exp(block.scores(theta))
     odds[block.events] = odds[block.absent] = 0
     weighted = block.weigh(odds.copy())
-    return weighted.sum(), weighted @ odds
+    return weighted.sum(), weighted.dot(odds)
 
 
 def _merge(length: int, left: tuple, right: tuple) -> tuple:

@@ -64,7 +64,9 @@ def _unpenalized(problem: Problem, basis: Basis) -> Outcome | None:
         return Outcome(fit, fit, basis, shift=refitted.theta[0] - fit.theta[0])
     if problem.regime == "finite":
         return _ordinary(problem, basis, start)
-    found = find_limit(basis, problem.control, start)
+    # Without intervals, the limit's Hessian only judges it.
+    rough = not problem.intervals and basis.data.sample is not None
+    found = find_limit(basis, replace(problem.control, needs_hessian=not rough), start)
     limit = None if found is None else judge_limit(found, problem.intervals)
     if limit is not None and (problem.regime == "limit" or limit.is_close):
         return Outcome(limit.fit, limit.fit, basis, limit=limit, sought_limit=True)

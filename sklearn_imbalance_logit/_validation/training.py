@@ -163,7 +163,7 @@ def check_values(block: Block, estimator_name: str) -> int:
     if values.dtype.kind != "f" or not values.size:
         return 0
     flat = values.ravel(order="K")
-    if not float(flat @ flat) < LARGEST_VALUE**2:
+    if not float(flat.dot(flat)) < LARGEST_VALUE**2:
         assert_all_finite(flat, input_name="X", estimator_name=estimator_name)
         if float(np.abs(flat).max()) > LARGEST_VALUE:
             raise ValueError(

@@ -1,7 +1,7 @@
 """The fit without an added row, and what its refits reuse."""
 
 from concurrent.futures import Executor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -78,7 +78,7 @@ def prepare(
     point = objective.evaluate(theta, True)
     small = not sparse.issparse(block.X) and rows.n_columns <= MAX_DENSE_WIDTH
     if objective.wide and small:
-        point = replace(point, curvature=factor_at(objective, theta))
+        point = point._replace(curvature=factor_at(objective, theta))
     whitener: Whitener
     bound: Bound
     stages: tuple[Stage, ...] = ()
