@@ -115,6 +115,14 @@ class Block:
         index = self.events if event else (~self.is_event).nonzero()[0]
         return index[self.weights[index] > 0] if self.absent.size else index
 
+    def spaced_majority(self, stride: int) -> Array:
+        """Return ``present(False)[::stride]``, without listing all those rows."""
+        if self.absent.size:
+            return self.present(False)[::stride]
+        ranks = np.arange(0, len(self) - len(self.events), stride)
+        before = self.events - np.arange(len(self.events))
+        return ranks + before.searchsorted(ranks, side="right")
+
     def take(self, index: Array | slice) -> "Block":
         """Return some of the rows."""
         weight = None if self.weight is None else self.weight[index]

@@ -20,6 +20,7 @@ from .columns import (
 )
 from .coordinates import RAW, Coordinates
 from .rows import LocalRows, Rows
+from .units import Units, measure_units
 
 _PILOT_ROWS = 256
 _PILOT_VALUES = 2**18
@@ -48,6 +49,7 @@ class Dataset:
     offset: int | None = None
     frequency: bool = True
     precision: float = EPS
+    _before_mixing: "Dataset | None" = None
 
     @cached_property
     def held(self) -> Array:
@@ -72,7 +74,8 @@ class Dataset:
 
     def mixed(self, columns: Array, combinations: Array) -> "Dataset":
         """Replace some coordinates by combinations of all the present ones."""
-        return self._read_in(self.rows.coordinates.mixed(columns, combinations))
+        coordinates = self.rows.coordinates.mixed(columns, combinations)
+        return replace(self._read_in(coordinates), _before_mixing=self.unmixed)
 
     @property
     def unmixed(self) -> "Dataset":
@@ -80,7 +83,7 @@ class Dataset:
         coordinates = self.rows.coordinates
         if coordinates.mixing is None:
             return self
-        return self._read_in(Coordinates(coordinates.shift))
+        return self._before_mixing or self._read_in(Coordinates(coordinates.shift))
 
     def _read_in(self, coordinates: Coordinates) -> "Dataset":
         rows, pilot = self.rows.read_in(coordinates), self.pilot.opened(coordinates)
@@ -91,7 +94,14 @@ class Dataset:
         rows = self.rows.reweighted(keep)
         counts, totals = rows.reduce(class_totals)
         pilot = self.pilot.take(np.flatnonzero(keep(self.pilot)))
-        return replace(self, rows=rows, counts=counts, totals=totals, pilot=pilot)
+        return replace(
+            self,
+            rows=rows,
+            counts=counts,
+            totals=totals,
+            pilot=pilot,
+            _before_mixing=None,
+        )
 
     @cached_property
     def event_sum(self) -> Array:
@@ -107,11 +117,20 @@ class Dataset:
     def event_mean(self) -> Array:
         return self.event_sum[1:] / (self.event_sum[0] or 1.0)
 
+    @property
+    def _per_row(self) -> float:
+        return self.pilot.raw.size / max(len(self.pilot), 1)
+
+    @cached_property
+    def units(self) -> Units:
+        """The units in which a prior measures each coordinate."""
+        return measure_units(self.rows, self._per_row)
+
     @cached_property
     def sample(self) -> Rows | None:
         """A reweighted subsample, or None where the data are too small to need one."""
         width = self.rows.n_columns
-        stored = self.pilot.raw.size / max(len(self.pilot), 1) + 1
+        stored = self._per_row + 1
         size = min(self.rows.n_rows // _SAMPLE_SHARE, int(_SAMPLE_VALUES / stored))
         if size < max(1000, 20 * width) or not self.counts.all():
             return None
@@ -188,8 +207,7 @@ def _thin(rows: Rows, counts: Array, n_majority: int, n_events: int) -> Block:
     strides = np.maximum(-(-counts // [n_majority, n_events]), 1)
 
     def choose(block: Block) -> Array:
-        return np.concatenate(
-            [block.present(False)[:: strides[0]], block.present(True)[:: strides[1]]]
-        )
+        majority = block.spaced_majority(strides[0])
+        return np.concatenate([majority, block.present(True)[:: strides[1]]])
 
     return rows.gather(choose)

@@ -5,6 +5,7 @@ import functools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from concurrent.futures import Executor
+from itertools import pairwise
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -21,7 +22,7 @@ Merge = Callable[[Any, Any], Any]
 # Threads contend for the interpreter between blocks, so blocks are as large as the
 # cache allows. Each is also small beside the data, since a pass may copy it.
 _BLOCK_VALUES = (2**18, 2**19)
-_BLOCK_SHARE = 32
+_BLOCK_SHARE = 16
 # Blocks are merged in this many fixed groups, so sums do not depend on the threads.
 _GROUPS = 8
 
@@ -188,8 +189,9 @@ class LocalRows(Rows):
         work = functools.partial(fold, function, merge, self.coordinates)
         if len(self.blocks) < 3:
             return work(self.blocks)
-        size = -(-len(self.blocks) // _GROUPS)
-        groups = [self.blocks[i : i + size] for i in range(0, len(self.blocks), size)]
+        count = min(len(self.blocks), _GROUPS)
+        ends = [len(self.blocks) * i // count for i in range(count + 1)]
+        groups = [self.blocks[start:stop] for start, stop in pairwise(ends)]
         results = self.threads.map(work, groups) if self.threads else map(work, groups)
         with np.errstate(all="ignore"):
             return functools.reduce(merge, results)

@@ -5,12 +5,12 @@ from functools import partial
 
 import numpy as np
 from scipy import sparse
-from scipy.optimize import linprog
+from scipy.optimize import nnls
 
 from .._data.blocks import Block
 from .._data.columns import row_lengths
 from .._data.rows import Rows
-from .._linalg.matrices import scale_rows, with_ones
+from .._linalg.matrices import dense, scale_rows, stack, with_ones
 from .._linalg.precision import HALF_PRECISION, THIRD_PRECISION
 from .._typing import Array, Matrix
 from .losses import Loss
@@ -22,7 +22,7 @@ _MAX_ROUNDS = 200
 
 
 class UndecidedError(ArithmeticError):
-    """The linear programme failed, so it says nothing either way."""
+    """The search for a direction failed, so it says nothing either way."""
 
 
 @dataclass(frozen=True)
@@ -90,35 +90,42 @@ def separating_direction(
 ) -> Array | None:
     """Return a combination of ``span``'s columns that separates a row, if there is one.
 
-    A linear programme maximises the summed margins. Violated rows join it in turn, so
-    only those few are ever gathered.
+    The sum of all the constraints is projected on their cone, by non-negative least
+    squares. Violated rows join in turn, so only those few are ever gathered.
     """
-    unit = np.append(1, constraints.unit)
-    span = sparse.csc_array(span)
-    size = abs(sparse.diags_array(unit) @ span).max(axis=0).toarray().ravel()
-    span = span @ sparse.diags_array(1 / size)
+    span = dense(span)
+    span = span / np.abs(np.append(1, constraints.unit)[:, None] * span).max(axis=0)
     total = rows.reduce(lambda block: block.moments(constraints.factors(block)))
     aim, batch = (total + constraints.pooled) @ span, max(200, 2 * span.shape[1])
-    active = sparse.csr_array(constraints.pooled[None])
+    active = constraints.pooled[None] @ span
     for _ in range(_MAX_ROUNDS):
-        answer = linprog(
-            -aim,
-            A_ub=-(active @ span),
-            b_ub=np.zeros(active.shape[0]),
-            bounds=(-1, 1),
-            options={"primal_feasibility_tolerance": _WRONG_SIDE / 8},
-        )
-        if answer.status != 0:
-            break
-        if -answer.fun < 8 * _STRICT:
+        inside = _projected(aim, active)
+        if np.linalg.norm(inside) < _STRICT:
             return None
-        direction = span @ answer.x
+        # What was left of the aim may be mostly rounding, which a second pass removes.
+        inside = _projected(inside / np.abs(inside).max(), active)
+        if aim @ inside < 8 * _STRICT or np.abs(inside).max() < 0.5:
+            return None
+        direction = span @ inside
         find = partial(_violations, constraints, direction, batch)
         ranks, violated = rows.reduce(find, partial(_worst_of_both, batch))
         if not len(ranks):
             return direction
-        active = sparse.vstack([active, violated], format="csr")
+        active = np.vstack([active, violated @ span])
     raise UndecidedError
+
+
+def _projected(vector: Array, rows: Array) -> Array:
+    """Return the nearest vector that has no negative product with any of the rows."""
+    try:
+        return vector + nearest_combination(rows, -vector) @ rows
+    except RuntimeError as error:
+        raise UndecidedError from error
+
+
+def nearest_combination(rays: Array, target: Array) -> Array:
+    """Return the non-negative shares of some rays that come nearest to a target."""
+    return nnls(rays.T, target, maxiter=30 * sum(rays.shape))[0]
 
 
 def _worst(ranks: Array, count: int) -> Array:
@@ -137,7 +144,7 @@ def _violations(
     ranks = (block.scores(direction + THIRD_PRECISION * nudge) * factor)[wrong]
     worst = _worst(ranks, count)
     rows = scale_rows(with_ones(block.X[wrong[worst]]), factor[wrong[worst]])
-    return ranks[worst], sparse.csr_array(rows)
+    return ranks[worst], rows
 
 
 def _worst_of_both(
@@ -145,4 +152,4 @@ def _worst_of_both(
 ) -> tuple[Array, Matrix]:
     ranks = np.concatenate([left[0], right[0]])
     worst = _worst(ranks, count)
-    return ranks[worst], sparse.vstack([left[1], right[1]], format="csr")[worst]
+    return ranks[worst], stack([left[1], right[1]])[worst]

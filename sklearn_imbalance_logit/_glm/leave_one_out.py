@@ -12,9 +12,8 @@ from .._linalg.precision import EPS
 from .._typing import Array
 from .cavity import Cavity, GroupCavity, propagate
 from .groups import TABLE_VALUES, Folds, GroupSteps, find_folds, group_steps
-from .losses import LogisticLoss
 from .newton import Solution
-from .objective import Objective
+from .objective import Objective, loss_hessian
 from .quadratic import Quadratic
 from .reduction import Reduction, row_span, select, used_columns
 from .row_steps import RowSteps, row_steps
@@ -91,12 +90,8 @@ def _span_whitener(used: Reduction, theta: Array) -> Array | None:
 
 def factor_at(objective: Objective, theta: Array) -> Factor:
     """Factor the penalised Hessian, even of an objective that is matrix-free."""
-    hessian = objective.rows.reduce(partial(_hessian, theta))
+    hessian = loss_hessian(objective.rows, objective.loss, theta)
     return Factor(hessian + objective.penalty.terms(theta, hessian)[2], objective.free)
-
-
-def _hessian(theta: Array, block: Block) -> Array:
-    return block.gram(LogisticLoss().terms(block, block.scores(theta)).curvature)
 
 
 def folds_of(objective: Objective, *, exact: bool) -> Folds | None:

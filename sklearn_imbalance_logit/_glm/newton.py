@@ -109,7 +109,7 @@ def minimize(
         if decrement <= goal and not control.needs_optimum:
             point = point._replace(curvature=curvature)
             return Solution(point.theta, point, Status.CONVERGED, iteration)
-        if exact and may_diverge and curvature.singular and decrement < _NEAR_INFIMUM:
+        if exact and may_diverge and curvature.singular:
             return Solution(point.theta, point, Status.DIVERGING, iteration)
         # Newton's method squares the error, so the rate shows what the step will leave.
         squared = foresees and 0 < rate < _QUADRATIC

@@ -177,6 +177,15 @@ def _merge(left: Sums, right: Sums) -> Sums:
     )
 
 
+def loss_hessian(rows: Rows, loss: Loss, theta: Array) -> Array:
+    """Return a loss's Hessian alone, however wide it is."""
+    return rows.reduce(partial(_hessian, loss, theta))
+
+
+def _hessian(loss: Loss, theta: Array, block: Block) -> Array:
+    return block.gram(loss.terms(block, block.scores(theta)).curvature)
+
+
 def diagonal_sums(block: Block, curvature: Array) -> Array:
     """Return the Hessian's intercept row above its diagonal."""
     first_row = block.moments(curvature)

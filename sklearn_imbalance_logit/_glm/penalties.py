@@ -10,9 +10,8 @@ import numpy as np
 from .._data.dataset import Dataset
 from .._linalg.matrices import dense, scale_rows
 from .._typing import Array, Matrix
-from .units import prior_units
 
-# Gelman and others (2008), for a slope in the units of ``prior_units``.
+# Gelman and others (2008), for a slope in the tame ``Dataset.units``.
 WEAK_PRIOR_DEVIATION = 2.5
 
 
@@ -90,5 +89,5 @@ def weak_prior(data: Dataset, slopes: Array | None = None) -> Ridge:
     if slopes is not None and columns.two_valued[slopes].all():
         units = columns.columns.range * slopes
     else:
-        units = prior_units(columns)
+        units = columns.units.tame
     return ridge(data, (units / WEAK_PRIOR_DEVIATION) ** 2)

@@ -29,7 +29,7 @@ from .penalties import ridge
 from .schedule import has_costly_hessian
 from .start import solve
 
-# A fit that exists needs fewer; past this a linear programme is the quicker judge.
+# A fit that exists needs fewer; past this a search of the cone is the quicker judge.
 _TRIAL_ITERATIONS = 30
 # A row with this margin adds less to a Hessian than that matrix can resolve.
 _SATURATED = -np.log(UNRESOLVED)
@@ -69,8 +69,8 @@ def find_separation(
     """Set aside the rows that can be strictly separated, and fit the others.
 
     Single columns and reference levels are tried first, then the fit itself, which
-    mostly proves that it exists or shows the way in which it runs off. A linear
-    programme judges the rest.
+    mostly proves that it exists or shows the way in which it runs off. A search
+    of the whole cone judges the rest.
     """
     one_sided, direction = separating_columns(data, loss, free)
     overlap, kept, constant, fit, gram = data, free, one_sided != 0, None, None
@@ -152,7 +152,7 @@ def _fit_or_direction(
     trial = replace(control, max_iter=min(control.max_iter, patience), watchful=True)
     fit = solve(overlap, objective, trial, start, may_diverge=True)
     decided = True
-    for stage in (_direction_of_iterate, _direction_by_programme):
+    for stage in (_direction_of_iterate, _direction_in_cone):
         if fit.status in (Status.CONVERGED, Status.SEPARATED):
             break
         try:
@@ -163,7 +163,7 @@ def _fit_or_direction(
             direction, decided = None, False
         if direction is not None:
             return None, direction
-        last = stage is _direction_by_programme
+        last = stage is _direction_in_cone
         left = (control if last else trial).max_iter - fit.n_iter
         if left > 0:
             rest = replace(control, max_iter=left)
@@ -202,7 +202,7 @@ def _is_at_rest(loss: Loss, theta: Array, step: Array, block: Block) -> Array:
     return ~saturated & (sign * block.scores(step) < 0.25)
 
 
-def _direction_by_programme(
+def _direction_in_cone(
     data: Dataset, objective: Objective, constraints: Constraints, fit: Solution
 ) -> Array | None:
     if objective.wide:

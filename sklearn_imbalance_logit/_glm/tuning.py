@@ -23,7 +23,6 @@ from .objective import Objective
 from .path import BASE, RidgePath
 from .reduction import prefers_products
 from .shift import balancing_shift, tally_scores
-from .units import tame_and_plain_units
 
 # The prior on the precision: its median, and the deviation of its logarithm.
 _MEDIAN, _LOG_DEVIATION = 0.25, 2.5
@@ -81,7 +80,7 @@ def tune(
     the criterion may have several minima. Without ``factor`` the solution's curvature
     need not be a ``Factor``, which is costly on sparse data.
     """
-    tame, plain = tame_and_plain_units(data)
+    tame, plain = data.units
     free = data.candidates if free is None else free
     free = free[np.append(True, tame > 0)[free]]
     matrix_free = not factor and prefers_products(data)

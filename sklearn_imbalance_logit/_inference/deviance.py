@@ -24,17 +24,25 @@ _NARROW = 16
 MOST_HESSIAN_WIDTH = 128
 # Rounding of the half deviance that is well under any fall which the tracing heeds.
 _HARMLESS_NOISE = 2e-5
+# Under this score, which most separated rows are, even 1e8 of them add no loss to heed.
+_SATURATED = -30.0
 # On fewer values, single precision saves too little time to be worth any noise.
 _FEWEST_SINGLE_VALUES = 2**15
 
 
 def signed_rows(loss: Loss, subsample: Subsample) -> tuple[Matrix, Array]:
     """Return ``[1, x]`` as the loss's cumulant sees it, and the rows' weights."""
-    block, weights = subsample.block, subsample.weights
-    if not loss.event_sign:
-        majority = block.present(False)
-        return with_ones(block.X[majority]), weights[majority]
-    return scale_rows(with_ones(block.X), np.where(block.is_event, -1.0, 1.0)), weights
+    block, signs = subsample.block, np.where(subsample.block.is_event, -1.0, 1.0)
+    index = np.arange(len(block)) if loss.event_sign else block.present(False)
+    if sparse.issparse(block.raw):
+        rows = scale_rows(with_ones(block.X[index]), signs[index])
+        return rows, subsample.weights[index]
+    rows = np.empty((len(index), block.raw.shape[1] + 1))
+    rows[:, 0] = signs[index]
+    for part in slices(len(index), _TILE_ROWS):
+        X = block.coordinates.apply(block.raw[index[part]])
+        np.multiply(X, rows[part, :1], out=rows[part, 1:])
+    return rows, subsample.weights[index]
 
 
 def _merged(sheet: Sheet, whitener: Array) -> Sheet:
@@ -92,17 +100,19 @@ class Deviance:
         # Rows are whitened once, unless that would fill many sparse ones. Each point
         # is then mapped back instead.
         self.whitener = whitener if sparse.issparse(rows) and not self.paired else None
-        # Separated rows leave directions of no curvature, which rounding would fill.
         noise = SINGLE_EPS * np.sqrt(self.level * sheet.weights.max())
-        exact = self.needs_double or len(absent) > 0 or not noise < _HARMLESS_NOISE
-        self.tiles, self.walls = self._cut(sheet, whitener, exact)
+        # Separated rows let points go so far out that single precision would blur them.
+        single = (
+            self.n_rows * self.width > _FEWEST_SINGLE_VALUES
+            and noise < _HARMLESS_NOISE
+            and not (self.needs_double or len(absent) or self.whitener is not None)
+        )
+        self.tiles, self.walls = self._cut(sheet, whitener, single)
 
     def _cut(
-        self, sheet: Sheet, whitener: Array, exact: bool
+        self, sheet: Sheet, whitener: Array, single: bool
     ) -> tuple[list[Tile], Walls | None]:
-        """Return tiles and any walls. Other rows need only single precision."""
-        large = self.n_rows * self.width > _FEWEST_SINGLE_VALUES
-        single = large and not exact and self.whitener is None
+        """Return tiles and any walls, which always keep double precision."""
         tiles, far = [], []
         for part in slices(self.n_rows, _TILE_ROWS):
             piece = sheet.take(part)
@@ -118,7 +128,7 @@ class Deviance:
         walls = Sheet(*map(np.concatenate, zip(*far, strict=True)))
         if single:
             tiles.append(Tile(walls, np.float64, self.paired))
-        return tiles, Walls(walls.rows, walls.scores, walls.weights)
+        return tiles, Walls(*walls[:3])
 
     @cached_property
     def hessian_period(self) -> int:
@@ -132,7 +142,9 @@ class Deviance:
 
     def batches(self, n_points: int) -> list[slice]:
         """Cut some points into as many as go with one tile."""
-        return slices(n_points, _TILE_VALUES // min(self.n_rows, _TILE_ROWS))
+        size = _TILE_VALUES // min(self.n_rows, _TILE_ROWS)
+        # A product with wide rows needs more points to repay reading them.
+        return slices(n_points, max(size, min(self.width // 2, 64)))
 
     def unwhitened(self, points: Array) -> Array:
         """Return points in the coordinates of the tiles."""
@@ -168,7 +180,17 @@ class Deviance:
     def _derivatives(
         self, tile: Tile, curves: Array, points: Array
     ) -> tuple[Array, Array, Array]:
-        return self.loss.cumulant(tile.scores_at(curves, points))
+        scores = tile.scores_at(curves, points)
+        if not tile.is_separated:
+            return self.loss.cumulant(scores)
+        flat, derivatives = scores.ravel(), np.zeros((3, scores.size))
+        some = (~(flat < _SATURATED)).nonzero()[0]
+        for whole, part in zip(
+            derivatives, self.loss.cumulant(flat[some]), strict=True
+        ):
+            whole[some] = part
+        value, slope, curvature = derivatives.reshape(3, *scores.shape)
+        return value, slope, curvature
 
     def _sums(self, curves: Array, points: Array, with_hessians: bool) -> tuple:
         def sums(tile: Tile) -> tuple:

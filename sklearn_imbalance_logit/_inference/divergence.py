@@ -13,32 +13,21 @@ from .._glm.fit import Fit
 from .._glm.leverage import score_variances
 from .._glm.losses import LogisticLoss, Loss
 from .._glm.newton import Control, minimize
-from .._glm.objective import Objective
+from .._glm.objective import Objective, loss_hessian
 from .._glm.penalties import Ridge, weak_prior
 from .._linalg.factor import Factor
 from .._linalg.matrices import row_dots, sparing_product, stack, with_column
 from .._linalg.rank import null_components
 from .._typing import Array, Matrix
-from .deviance import Deviance, signed_rows
-from .profiles import rising_cubic
+from .deviance import MOST_HESSIAN_WIDTH, Deviance, signed_rows
+from .nodes import FAINT_ROOT, LEAST_ROOT, Curves, Nodes, TermNodes
+from .placement import filled_in
 from .reach import Reach
 from .subsample import Sampler, Subsample
-from .tracing import (
-    TOLERANCE,
-    Curves,
-    Nodes,
-    TermNodes,
-    refine,
-    solve_nodes,
-    trace_batches,
-)
+from .tracing import refine, solve_nodes, trace_batches
 
 # Rows that are this near to a loss of zero in all are as good as separated.
-_FAR_LOSS = TOLERANCE / 8
-# An infimum is approached slowly, so that a small decrement says less.
-_STRICTNESS = 20.0
-# Over this rise in its logarithm, a cubic in the root misses that by under 0.001.
-_LONGEST_GAP = 0.4
+_FAR_LOSS = FAINT_ROOT**2 / 8
 
 
 def diverging_terms(coordinates: Coordinates, directions: Matrix) -> Array:
@@ -100,38 +89,25 @@ def bound_terms(
             origin,
             factor,
         )
-        curves = Curves(normals[batch], np.full(len(batch), goal), zeros[batch])
+        # With no Hessians, a failure means too slow a descent, from any start.
+        goals, persistent = np.full(len(batch), goal), len(held) <= MOST_HESSIAN_WIDTH
+        curves = Curves(normals[batch], goals, zeros[batch], True, persistent)
         along = curves.normals @ span @ inverse @ span.T
         starts = _best_starts(
             deviance, curves, (held, curves.normals), (span @ far, along)
         )
-        nodes = _trace(deviance, curves, starts, held, proof)
-        return _filled_in(
+        nodes = _trace(deviance, curves, starts, held, span @ far, proof)
+        return filled_in(
             TermNodes(batch[nodes.curves], nodes.roots, nodes.positions, nodes.slopes)
         )
 
+    n_rows = len(weights) + (0 if overlap is None else len(overlap.block))
     index, roots, positions, slopes = trace_batches(
-        trace, len(held), np.arange(len(terms)), basis.data.rows.threads
+        trace, np.arange(len(terms)), (n_rows, len(held)), basis.data.rows.threads
     )
     values = estimates[index] - (sides * errors)[index] * positions
     found = TermNodes(index, -sides[index] * roots, values, errors[index] * slopes)
     return found, sides * np.isin(np.arange(len(terms)), index)
-
-
-def _filled_in(nodes: TermNodes) -> TermNodes:
-    """Add nodes along cubics in the root's logarithm, for cubics in the root itself."""
-    terms, roots, values, slopes = nodes
-    height = np.diff(np.log(roots))
-    gaps = np.flatnonzero((np.diff(terms) == 0) & (height > _LONGEST_GAP))
-    counts = (height[gaps] // _LONGEST_GAP).astype(int)
-    left = np.repeat(gaps, counts)
-    places = np.arange(len(left)) - left.searchsorted(left) + 1
-    share, height = places / np.repeat(counts + 1, counts), height[left]
-    ends = np.array([left, left + 1])
-    value, slope = rising_cubic(share, values[ends], (slopes * roots)[ends] * height)
-    root = roots[left] * np.exp(share * height)
-    added = TermNodes(terms[left], root, value, slope / (height * root))
-    return TermNodes.of([nodes, added])
 
 
 def _deviance(
@@ -151,20 +127,37 @@ def _deviance(
 
 
 def _trace(
-    deviance: Deviance, curves: Curves, starts: Array, held: Array, proof: float | None
+    deviance: Deviance,
+    curves: Curves,
+    starts: Array,
+    held: Array,
+    far: Array,
+    proof: float | None,
 ) -> Nodes:
     """Begin where each term is zero or, failing that, where the prior holds it."""
-    faint, everyone = 4 * _FAR_LOSS, np.arange(len(starts))
-    nodes = solve_nodes(deviance, curves, everyone, starts, _STRICTNESS, proof or faint)
-    if (lost := np.flatnonzero(~nodes.valid)).size:
-        starts = np.tile(held, (len(lost), 1))
-        more = solve_nodes(deviance, curves, lost, starts, _STRICTNESS, faint)
+    everyone = np.arange(len(starts))
+    nodes = solve_nodes(deviance, curves, everyone, starts, proof or 4 * _FAR_LOSS)
+    if curves.persistent and (lost := np.flatnonzero(~nodes.valid)).size:
+        more = solve_nodes(deviance, curves, lost, np.tile(held, (len(lost), 1)))
         nodes = nodes.joined(more)
     # A term that a complete separation can do without is free to go both ways.
     nodes = nodes.take(nodes.valid & (np.isfinite(nodes.slopes) | (proof is None)))
     if not len(nodes.curves):
         return nodes
-    return refine(deviance, curves, nodes, True, _STRICTNESS, faint)
+    # Every curve is faint at the far point, so its lower roots lie on the way there.
+    some, ends = nodes.curves, curves.normals @ far
+    some = some[(nodes.roots > LEAST_ROOT) & (nodes.positions > ends[some])]
+    zeros, points = np.zeros(len(some)), np.tile(far, (len(some), 1))
+    faint = Nodes(
+        some,
+        ends[some],
+        zeros,
+        zeros * np.nan,
+        zeros == 0,
+        points,
+        curves.normals[some],
+    )
+    return refine(deviance, curves, nodes.joined(faint))
 
 
 def _separated_rows(basis: Basis, fit: Fit) -> tuple[Subsample, Factor]:
@@ -173,7 +166,7 @@ def _separated_rows(basis: Basis, fit: Fit) -> tuple[Subsample, Factor]:
     rows = data.rows if fit.held is None else fit.held.rows
     theta = fit.theta
     sums = partial(_curvatures, loss, theta)
-    hessian = rows.reduce(lambda block: block.gram(sums(block)))
+    hessian = loss_hessian(rows, loss, theta)
     hessian += (weak_prior(data) if fit.held is None else fit.held.prior).matrix
     if fit.solution is not None:
         hessian += fit.hessian

@@ -13,11 +13,11 @@ from .counts import indicator_counts
 from .divergence import bound_terms, diverging_terms
 from .estimates import Boundary
 from .inference import Inference
+from .nodes import TermNodes
 from .profiles import Profiles
 from .profiling import profile_terms
 from .sandwich import Sandwich, Sandwiches, count_variance, sandwiches
 from .scores import ScoreSums
-from .tracing import TermNodes
 
 # Profiles are traced as far as this confidence level, and bounded beyond it.
 _HIGHEST_LEVEL = 0.999

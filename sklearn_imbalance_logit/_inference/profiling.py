@@ -1,22 +1,21 @@
 """Tabulate the profile likelihood of every term that has a finite estimate."""
 
+from concurrent.futures import Executor
+from functools import partial
+
 import numpy as np
 
+from .._data.rows import LocalRows
 from .._glm.fit import Fit
+from .._glm.objective import loss_hessian
 from .._linalg.factor import Factor
 from .._linalg.matrices import row_dots
 from .._typing import Array
 from .deviance import Deviance, FirthDeviance, signed_rows
+from .nodes import TOLERANCE, Curves, Nodes, TermNodes
 from .subsample import Subsample
-from .tracing import (
-    TOLERANCE,
-    Curves,
-    Nodes,
-    TermNodes,
-    refine,
-    solve_nodes,
-    trace_batches,
-)
+from .tiles import Tile
+from .tracing import refine, solve_nodes, trace_batches
 
 # With fewer rows times terms, tracing every curve costs less than choosing which.
 _FEW_VALUES = 2**16
@@ -37,9 +36,9 @@ def profile_terms(
     errors = np.linalg.norm(terms @ fit.factor.whitener, axis=1)
     normals = terms @ whitener
     normals /= np.linalg.norm(normals, axis=1, keepdims=True)
-    straight = np.zeros(len(terms), dtype=bool)
+    straight, threads = np.zeros(len(terms), dtype=bool), fit.data.rows.threads
     if deviance.n_rows * len(terms) > _FEW_VALUES:
-        straight = _wald_errors(deviance, normals, goals) < 2 * TOLERANCE
+        straight = _wald_errors(deviance, normals, goals, threads) < 2 * TOLERANCE
     lines = np.tile(np.flatnonzero(straight), 2)
     ends = np.repeat([-_STRAIGHT, _STRAIGHT], len(lines) // 2)
 
@@ -59,9 +58,8 @@ def profile_terms(
             nodes.slopes,
         )
 
-    bent = trace_batches(
-        trace, deviance.width, np.flatnonzero(~straight), fit.data.rows.threads
-    )
+    shape = deviance.n_rows, deviance.width
+    bent = trace_batches(trace, np.flatnonzero(~straight), shape, threads)
     lined = TermNodes(lines, ends, ends, np.ones(len(ends)))
     index, roots, positions, slopes = TermNodes.of([lined, bent])
     values = estimates[index] + errors[index] * positions
@@ -75,7 +73,7 @@ def _deviance(fit: Fit, subsample: Subsample) -> tuple[Deviance, Array]:
     whitener = fit.factor.whitener
     if not subsample.is_whole:
         block = subsample.block.reweighted(subsample.weights)
-        hessian = block.gram(loss.terms(block, block.scores(theta)).curvature)
+        hessian = loss_hessian(LocalRows.of(block, fit.data.rows.threads), loss, theta)
         whitener = Factor(hessian + penalty.information, fit.objective.free).whitener
     rows, weights = signed_rows(loss, subsample)
     if penalty.needs_hessian:
@@ -83,27 +81,34 @@ def _deviance(fit: Fit, subsample: Subsample) -> tuple[Deviance, Array]:
     return Deviance(loss, rows, weights, theta, whitener, penalty.information), whitener
 
 
-def _wald_errors(deviance: Deviance, normals: Array, goals: Array) -> Array:
+def _wald_errors(
+    deviance: Deviance, normals: Array, goals: Array, threads: Executor | None
+) -> Array:
     """Estimate by what share Wald's ends are wrong, from the next two derivatives."""
     ends = deviance.unwhitened(normals * goals[:, None])
-    errors, skews = np.zeros((2, len(goals)))
-    for tile in deviance.tiles:
-        _, slope, curvature = deviance.loss.cumulant(tile.scores.copy())
-        third = deviance.loss.third_derivative(slope, curvature)
-        for part in deviance.batches(len(goals)):
-            changes = tile.changes(ends[part])
-            squares = np.square(changes)
-            wild = np.flatnonzero(squares.max(axis=0) > _WILD_CHANGE**2)
-            sizes = np.abs(changes[:, wild])
-            losses = np.exp(np.minimum(sizes - np.abs(tile.scores[wild]), _WILD_CHANGE))
-            errors[part] += (losses * (sizes > _WILD_CHANGE)) @ tile.weights[wild]
-            skews[part] += (
-                np.multiply(changes, squares, out=changes) @ (third * tile.weights) / 6
-            )
-            errors[part] += (
-                np.square(squares, out=squares) @ (curvature * tile.weights) / 8
-            )
+    each = threads.map if threads and len(deviance.tiles) > 2 else map
+    errors, skews = np.sum(
+        list(each(partial(_series, deviance, ends), deviance.tiles)), 0
+    )
     return (errors + np.abs(skews)) / goals**2
+
+
+@np.errstate(all="ignore")
+def _series(deviance: Deviance, ends: Array, tile: Tile) -> Array:
+    """Return a tile's terms of fourth order and beyond, above those of third."""
+    _, slope, curvature = deviance.loss.cumulant(tile.scores.copy())
+    third = deviance.loss.third_derivative(slope, curvature) * tile.weights / 6
+    fourth, sums = curvature * tile.weights / 8, np.empty((2, len(ends)))
+    for part in deviance.batches(len(ends)):
+        changes = tile.changes(ends[part])
+        squares = np.square(changes)
+        wild = np.flatnonzero(squares.max(axis=0) > _WILD_CHANGE**2)
+        sizes = np.abs(changes[:, wild])
+        losses = np.exp(np.minimum(sizes - np.abs(tile.scores[wild]), _WILD_CHANGE))
+        sums[0, part] = (losses * (sizes > _WILD_CHANGE)) @ tile.weights[wild]
+        sums[1, part] = np.multiply(changes, squares, out=changes).dot(third)
+        sums[0, part] += np.square(squares, out=squares).dot(fourth)
+    return sums
 
 
 def _trace(deviance: Deviance, curves: Curves) -> Nodes:
@@ -124,4 +129,4 @@ def _trace(deviance: Deviance, curves: Curves) -> Nodes:
     which = np.append(everyone[plain], everyone[reaches])
     positions = np.append(far[plain], curves.zeros[reaches])
     nodes = solve_nodes(deviance, curves, which, positions[:, None] * tangents[which])
-    return refine(deviance, curves, centers.joined(nodes), diverging=False)
+    return refine(deviance, curves, centers.joined(nodes))

@@ -5,12 +5,14 @@ For the limit, in the papers' symbols, the bread is ``n H``, the majority's meat
 """
 
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from .._data.blocks import Block
 from .._data.groups import GroupSums, membership
+from .._data.rows import LocalRows
 from .._glm.fit import Fit
 from .._glm.leverage import score_variances
 from .._glm.losses import Terms
@@ -110,11 +112,15 @@ def _terms(fit: Fit, block: Block) -> Terms:
 
 def _leverage_gains(fit: Fit, subsample: Subsample) -> Array:
     """Return what each class's meat gains from HC3's factor ``1 / (1 - leverage)``."""
-    block, frequency = subsample.block, fit.data.frequency
+    block = subsample.block
     if not subsample.is_whole:
         # Any other row has a leverage under about a hundredth, and little influence.
         block = block.take(subsample.expansion == 1)
-    terms = _terms(fit, block)
+    return LocalRows.of(block, fit.data.rows.threads).reduce(partial(_gains, fit))
+
+
+def _gains(fit: Fit, block: Block) -> Array:
+    terms, frequency = _terms(fit, block), fit.data.frequency
     leverage = terms.curvature * score_variances(block, fit.factor.whitener)
     if frequency and block.weight is not None:
         leverage /= block.weight

@@ -41,6 +41,7 @@ class Tile:
         )
         self.columns, self.paired = self.rows.T, paired
         self.absent = sheet.absent.T.copy() if sheet.absent.any() else None
+        self.is_separated = 2 * np.count_nonzero(sheet.resting) < len(sheet.resting)
         # A sum of losses is far larger than the difference that is wanted of it.
         self.exact_weights = sheet.weights
 

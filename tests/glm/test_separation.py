@@ -1,6 +1,6 @@
 """Which rows are separated, against one linear programme over all of them."""
 
-from types import SimpleNamespace
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -68,7 +68,7 @@ def test_the_cone_has_a_direction_just_when_a_row_is_separable(seed):
         assert margins.max() > 1e-6
 
 
-def test_a_failed_programme_is_no_answer(monkeypatch):
-    monkeypatch.setattr(cone, "linprog", lambda *a, **k: SimpleNamespace(status=4))
+def test_a_failed_search_is_no_answer(monkeypatch):
+    monkeypatch.setattr(cone, "nnls", Mock(side_effect=RuntimeError))
     with pytest.raises(cone.UndecidedError):
         direction_of(*samples.separated())

@@ -9,7 +9,6 @@ from scipy.special import expit
 from sklearn_imbalance_logit._glm.leave_one_out import left_out, left_out_loss
 from sklearn_imbalance_logit._glm.newton import Status
 from sklearn_imbalance_logit._glm.tuning import tune
-from sklearn_imbalance_logit._glm.units import prior_units
 from sklearn_imbalance_logit._linalg.factor import Factor
 from sklearn_imbalance_logit._linalg.matrices import dense
 
@@ -136,7 +135,7 @@ def test_heavy_tails_count_in_the_units_when_they_mislead():
     rng = np.random.default_rng(0)
     X, y = rng.standard_cauchy((2000, 20)) ** 3, np.arange(2000) < 15
     data = dataset(X, y)
-    assert (tune(data, CONTROL).units > 2 * prior_units(data)).all()
+    assert (tune(data, CONTROL).units > 2 * data.units.tame).all()
 
 
 @pytest.mark.parametrize("width", [5, 300])

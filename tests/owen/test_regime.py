@@ -199,8 +199,8 @@ def test_a_saved_model_holds_no_training_value():
     assert not [v for v in np.unique([X, -X]) if v.tobytes() in saved]
 
 
-def test_more_columns_than_rows_need_no_linear_programme(monkeypatch):
-    monkeypatch.setattr("sklearn_imbalance_logit._glm.cone.linprog", None)
+def test_more_columns_than_rows_need_no_search_of_the_cone(monkeypatch):
+    monkeypatch.setattr("sklearn_imbalance_logit._glm.cone.nnls", None)
     with pytest.warns(SeparationWarning, match="completely separated"):
         model = Owen().fit(*samples.gaussian(150, 15, 280))
     assert model.diagnostics_["limit_exists"] is False

@@ -22,8 +22,8 @@ class Walls:
     """Whitened rows, signed so that a high score is a high loss."""
 
     rows: Array
-    scores: Array
     weights: Array
+    scores: Array
 
     def _curvatures(self, scores: Array) -> Array:
         return self.weights * np.exp(-np.abs(scores))

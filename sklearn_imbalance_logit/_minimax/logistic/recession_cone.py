@@ -10,9 +10,9 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import null_space
-from scipy.optimize import nnls
 
 from ..._data.blocks import Block
+from ..._glm.cone import nearest_combination
 from ..._linalg.matrices import with_ones
 from ..._linalg.precision import HALF_PRECISION, TINY
 from ..._linalg.rank import null_components
@@ -118,7 +118,7 @@ def smallest_face(rays: Array, target: Array) -> Array | None:
 
 
 def _nearest(rays: Array, target: Array) -> tuple[Array, float]:
-    shares = nnls(rays.T, target, maxiter=30 * sum(rays.shape))[0]
+    shares = nearest_combination(rays, target)
     return shares, float(np.linalg.norm(shares @ rays - target))
 
 

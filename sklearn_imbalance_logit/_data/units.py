@@ -9,16 +9,17 @@ tighten the prior until it flattened the slope.
 
 from collections.abc import Iterator
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 from scipy.special import ndtri
 
-from .._data.blocks import Block
-from .._data.dataset import Dataset
 from .._linalg.matrices import row_dots
 from .._linalg.precision import HALF_PRECISION, TINY
 from .._typing import Array
+from .blocks import Block
+from .rows import Rows
 
 # A value is wild past this many median distances: ten deviations of a normal column.
 _FENCE = 10 / ndtri(0.75)
@@ -27,19 +28,22 @@ _SORTED_VALUES = 2**22
 _CACHED_VALUES = 2**16
 
 
-def prior_units(data: Dataset) -> Array:
-    """Return each column's unit, which is zero only for a constant column."""
-    return tame_and_plain_units(data)[0]
+class Units(NamedTuple):
+    """Without the wild values, and with them. A constant column's unit is zero."""
+
+    tame: Array
+    plain: Array
 
 
-def tame_and_plain_units(data: Dataset) -> Array:
-    """Return the columns' units without the wild values, and then with them."""
-    stored = data.rows.n_rows * data.pilot.raw.size / max(len(data.pilot), 1)
-    stride = int(stored // _SORTED_VALUES) + 1
-    center, fence = _fences(data.rows.gather(partial(_spaced, stride)))
-    total, differing, first, second = data.rows.reduce(partial(_sums, center, fence))
+def measure_units(rows: Rows, per_row: float) -> Units:
+    """Measure the columns of rows that each store about ``per_row`` values."""
+    stride = int(rows.n_rows * per_row // _SORTED_VALUES) + 1
+    center, fence = _fences(rows.gather(partial(_spaced, stride)))
+    total, differing, first, second = rows.reduce(partial(_sums, center, fence))
     variance = second / total - (first / total) ** 2
-    return np.sqrt(np.maximum(4 * variance, second / np.maximum(differing, TINY)))
+    return Units(
+        *np.sqrt(np.maximum(4 * variance, second / np.maximum(differing, TINY)))
+    )
 
 
 def _spaced(stride: int, block: Block) -> Array:
