@@ -22,7 +22,7 @@ Merge = Callable[[Any, Any], Any]
 # Threads contend for the interpreter between blocks, so blocks are as large as the
 # cache allows. Each is also small beside the data, since a pass may copy it.
 _BLOCK_VALUES = (2**18, 2**19)
-_BLOCK_SHARE = 16
+_BLOCK_SHARE = 32
 # Blocks are merged in this many fixed groups, so sums do not depend on the threads.
 _GROUPS = 8
 

@@ -16,8 +16,9 @@ from .schedule import HessianSchedule, has_costly_hessian
 
 # A last Newton step squares the error, so a costly solve may stop this far short.
 _SHORTFALL = 30
-# That square is multiplied by a skewness, which is this for a level of 1 row in 10,000.
-_LARGEST_SKEW = 100
+# A Newton step that leaves a decrement under this has changed the Hessian by under 5%,
+# even for a level with one event.
+_UNCHANGED = 1e-3
 # With a decrement under this, each Newton step should cut it by more than this.
 _NEAR_INFIMUM = 0.1
 # Decrements that fall at this rate are converging quadratically.
@@ -78,19 +79,13 @@ def minimize(
     the gradient, which proves that a finite optimum exists. With ``may_diverge``,
     the search gives up at the first sign that none does.
     """
-    goal = control.tol * control.scale
-    if has_costly_hessian(objective) and control.needs_optimum:
-        shortest = (
-            min(_ROUNDING_FLOOR, _SHORTFALL * control.tol)
-            if control.needs_hessian
-            else math.sqrt(control.tol / _LARGEST_SKEW)
-        )
-        goal = max(goal, shortest * control.scale)
-    foresees = not (
-        control.needs_hessian or objective.wide or has_costly_hessian(objective)
-    )
+    goal, costly = control.tol * control.scale, has_costly_hessian(objective)
+    if costly and control.needs_optimum and control.needs_hessian:
+        goal = np.clip(_ROUNDING_FLOOR * control.scale, goal, _SHORTFALL * goal)
+    foresees = not (control.needs_hessian or objective.wide)
     updates: list[tuple[Array, Array]] = []
     schedule = HessianSchedule(objective, goal, control.needs_optimum)
+    recent = None
     for iteration in range(1, control.max_iter + 1):
         if may_diverge and point.separates:
             return Solution(point.theta, point, Status.SEPARATED, iteration)
@@ -112,9 +107,16 @@ def minimize(
         if exact and may_diverge and curvature.singular:
             return Solution(point.theta, point, Status.DIVERGING, iteration)
         # Newton's method squares the error, so the rate shows what the step will leave.
-        squared = foresees and 0 < rate < _QUADRATIC
-        last = decrement <= goal or (squared and decrement * rate**2 <= goal)
-        if exact and (last or at_floor):
+        # A step on the Hessian before that one has about twice the same rate.
+        left = decrement * (rate**2 if exact else 3 * rate)
+        foreseen = (
+            foresees and exact != costly and 0 < rate < _QUADRATIC and left <= goal
+        )
+        recent = point if exact else recent if decrement < _UNCHANGED else None
+        if recent and (foreseen or (exact and (decrement <= goal or at_floor))):
+            point = point._replace(
+                hessian=recent.hessian, lightest=recent.lightest, curvature=curvature
+            )
             if _is_settled(objective, point, step, decrement):
                 return Solution(point.theta + step, point, Status.CONVERGED, iteration)
             if may_diverge:
@@ -127,7 +129,9 @@ def minimize(
             and not _is_settled(objective, point, step, decrement)
         ):
             return Solution(point.theta, point, Status.DIVERGING, iteration)
-        refresh = schedule.is_due(len(updates), exact)
+        refresh = schedule.is_due(
+            len(updates), exact, control.scale if foresees and not recent else 0
+        )
         following = search_line(objective, point, step, refresh, may_diverge)
         if following is None and exact:
             done = decrement < 100 * _ROUNDING_FLOOR * control.scale

@@ -8,6 +8,8 @@ from .objective import Objective
 _COSTLY_VALUES = 300_000
 # A Hessian that costs fewer passes than this is refreshed at the first poor step.
 _CHEAP_HESSIAN = 5
+# From a third of this, one Newton step and one more on its Hessian leave about 1e-6.
+_EARLY = 0.03
 
 
 def has_costly_hessian(objective: Objective) -> bool:
@@ -34,8 +36,12 @@ class HessianSchedule:
         self.decrements.append(decrement or np.inf)
         return rate
 
-    def is_due(self, n_updates: int, exact: bool) -> bool:
-        """Say whether the next point needs a Hessian, after some BFGS updates."""
+    def is_due(self, n_updates: int, exact: bool, scale: float) -> bool:
+        """Say whether the next point needs a Hessian, after some BFGS updates.
+
+        Given the decrements' ``scale``, the last Hessian may be taken early, where it
+        speeds up the remaining steps.
+        """
         if not self.costly:
             return True
         earlier, previous, decrement = self.decrements[-3:]
@@ -47,5 +53,6 @@ class HessianSchedule:
         slow = n_updates >= 3 and outlook > max(self.goal / decrement, 1e-3)
         # A stand-in that does not halve the error has missed, say, a small level.
         poor = not exact and rate > 0.5 and self.cost < _CHEAP_HESSIAN
-        last = self.ends_exact and 3 * decrement * (rate or 0.1) <= self.goal
+        goal = max(self.goal, _EARLY * scale)
+        last = self.ends_exact and 3 * decrement * (rate or 0.1) <= goal
         return slow or poor or last

@@ -221,7 +221,12 @@ def _unsaturated(
     """
     if fit is None or not objective.loss.event_sign or objective.wide:
         return None
-    if fit.status is not Status.CONVERGED or fit.point.lightest > UNRESOLVED:
+    gradient, curvature = fit.point.gradient, fit.point.curvature
+    if curvature is None or fit.point.lightest > UNRESOLVED:
+        return None
+    # Newton's method may run out of iterations on the way, with nothing left to gain.
+    gains = gradient @ curvature.solve(gradient) > UNRESOLVED
+    if fit.status is not Status.CONVERGED and gains:
         return None
     rest = overlap.restricted(partial(_is_unsaturated, fit.theta))
     if not rest.counts.all():

@@ -28,7 +28,7 @@ _LONGEST = 4.0
 def stretch(share: Array, rate: Array) -> tuple[Array, Array]:
     """Return the length in Newton steps, and the curvature left there as a share."""
     share = share.clip(HALF_PRECISION, 1 - HALF_PRECISION)
-    rate = np.minimum(rate, -HALF_PRECISION)
+    rate = rate.clip(-1 / HALF_PRECISION, -HALF_PRECISION)
     log_odds, linear = np.log(share / (1 - share)), (rate + share) / (1 - share)
     omega = wrightomega(log_odds + linear)
     # The two forms are equal, and each loses its digits where the other keeps them.

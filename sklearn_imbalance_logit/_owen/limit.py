@@ -63,6 +63,15 @@ class Limit:
         return self.fit.converged and not (self.fit.directions.shape[1] or self.is_flat)
 
     @property
+    def is_borderline(self) -> bool:
+        """Whether an error of 5% in the Hessian could change ``is_close``."""
+        shares = (
+            self.variance_ratio / LARGEST_VARIANCE_RATIO,
+            self.distance / LARGEST_DISTANCE,
+        )
+        return any(abs(share - 1) < 0.1 for share in shares)
+
+    @property
     def is_close(self) -> bool:
         near = (
             self.variance_ratio <= LARGEST_VARIANCE_RATIO
@@ -145,6 +154,8 @@ def limit_near(ordinary: Fit, control: Control) -> Fit | None:
     step = _influence(data, point.curvature) @ point.gradient
     if np.abs(step).max(initial=0) > 2 * LARGEST_DISTANCE:
         return None
+    if has_costly_hessian(objective):
+        control = replace(control, needs_hessian=True)
     return finite_fit(data, objective, minimize(objective, point, control))
 
 

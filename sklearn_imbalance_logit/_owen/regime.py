@@ -14,7 +14,7 @@ from .._glm.tuning import TunedFit, tune
 from .._linalg.factor import MAX_MATRIX_WIDTH
 from .._typing import Array
 from .crowding import find_crowding
-from .limit import LARGEST_VARIANCE_RATIO, find_limit, judge_limit
+from .limit import LARGEST_VARIANCE_RATIO, Limit, find_limit, judge_limit
 from .penalized import MODERATE_WIDTH, penalized_outcome
 from .problem import Outcome, Problem, Shrinkage
 
@@ -64,10 +64,7 @@ def _unpenalized(problem: Problem, basis: Basis) -> Outcome | None:
         return Outcome(fit, fit, basis, shift=refitted.theta[0] - fit.theta[0])
     if problem.regime == "finite":
         return _ordinary(problem, basis, start)
-    # Without intervals, the limit's Hessian only judges it.
-    rough = not problem.intervals and basis.data.sample is not None
-    found = find_limit(basis, replace(problem.control, needs_hessian=not rough), start)
-    limit = None if found is None else judge_limit(found, problem.intervals)
+    limit = _judged_limit(problem, basis, start)
     if limit is not None and (problem.regime == "limit" or limit.is_close):
         return Outcome(limit.fit, limit.fit, basis, limit=limit, sought_limit=True)
     if problem.regime == "limit":
@@ -80,6 +77,19 @@ def _unpenalized(problem: Problem, basis: Basis) -> Outcome | None:
     ):
         start = limit.fit.solution.theta
     return replace(_ordinary(problem, basis, start), limit=limit, sought_limit=True)
+
+
+def _judged_limit(problem: Problem, basis: Basis, start: Array | None) -> Limit | None:
+    """Without intervals a rough Hessian of large data will do, unless it would decide."""
+    control = problem.control
+    if not problem.intervals and basis.data.sample is not None:
+        found = find_limit(basis, replace(control, needs_hessian=False), start)
+        limit = found and judge_limit(found, False)
+        if not (limit and limit.is_borderline):
+            return limit
+        start = limit.fit.theta
+    found = find_limit(basis, control, start)
+    return found and judge_limit(found, problem.intervals)
 
 
 def _ordinary(problem: Problem, basis: Basis, start: Array | None) -> Outcome:
