@@ -36,9 +36,10 @@ class Tile:
     """
 
     def __init__(self, sheet: Sheet, precision: type, paired: bool) -> None:
-        self.rows, self.weights, self.scores, self.resting = (
-            column.astype(precision, copy=False) for column in sheet[:4]
-        )
+        self.rows: Matrix = sheet.rows.astype(precision, copy=False)
+        self.weights: Array = sheet.weights.astype(precision, copy=False)
+        self.scores: Array = sheet.scores.astype(precision, copy=False)
+        self.resting: Array = sheet.resting.astype(precision, copy=False)
         self.columns, self.paired = self.rows.T, paired
         self.absent = sheet.absent.T.copy() if sheet.absent.any() else None
         self.is_separated = 2 * np.count_nonzero(sheet.resting) < len(sheet.resting)

@@ -94,7 +94,7 @@ def greatest(values: Array, empty: float = -np.inf) -> float:
 def weighted_sum(factor: Array, X: Array) -> Array:
     """Return ``factor @ X``, which by itself would keep other threads waiting.
 
-    NumPy lets them run during ``dot``, which copies an ``X`` that is a slice of columns,
+    NumPy lets them run during ``dot``, which copies an ``X`` that is not contiguous,
     and during a ``matmul`` with a large enough result.
     """
     if X.flags.forc:

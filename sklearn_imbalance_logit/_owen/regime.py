@@ -9,6 +9,7 @@ from .._data.dataset import Dataset
 from .._glm.firth import firth_fit, with_fitted_intercept
 from .._glm.fit import finite_fit, unpenalized_fit
 from .._glm.losses import LogisticLoss
+from .._glm.newton import Control
 from .._glm.separation import find_separation
 from .._glm.tuning import TunedFit, tune
 from .._linalg.factor import MAX_MATRIX_WIDTH
@@ -80,16 +81,18 @@ def _unpenalized(problem: Problem, basis: Basis) -> Outcome | None:
 
 
 def _judged_limit(problem: Problem, basis: Basis, start: Array | None) -> Limit | None:
-    """Without intervals a rough Hessian of large data will do, unless it would decide."""
-    control = problem.control
-    if not problem.intervals and basis.data.sample is not None:
-        found = find_limit(basis, replace(control, needs_hessian=False), start)
-        limit = found and judge_limit(found, False)
-        if not (limit and limit.is_borderline):
-            return limit
-        start = limit.fit.theta
-    found = find_limit(basis, control, start)
-    return found and judge_limit(found, problem.intervals)
+    """On large data without intervals, a rough Hessian will do unless it decides."""
+
+    def judged(control: Control, start: Array | None) -> Limit | None:
+        found = find_limit(basis, control, start)
+        return None if found is None else judge_limit(found, problem.intervals)
+
+    if problem.intervals or basis.data.sample is None:
+        return judged(problem.control, start)
+    limit = judged(replace(problem.control, needs_hessian=False), start)
+    if limit is not None and limit.is_borderline:
+        return judged(problem.control, limit.fit.theta)
+    return limit
 
 
 def _ordinary(problem: Problem, basis: Basis, start: Array | None) -> Outcome:

@@ -7,8 +7,8 @@ from scipy import sparse
 
 from sklearn_imbalance_logit._data import units
 
-from ..samples import gaussian, mixed
 from ..glm.ridge_fits import dataset
+from ..samples import gaussian, mixed
 
 
 def awkward_columns():

@@ -167,9 +167,9 @@ def _solve(hessians: Array, pairs: Array) -> Array:
 def _constrained_step(images: Array, pairs: Array) -> tuple[Array, Array, Array]:
     """Return Newton's step, the constraint's multiplier, and the minimum's tangent."""
     normals, influence = pairs[:, 1], images[:, 1]
-    tangent = influence / (np.vecdot(normals, influence, keepdims=True) + TINY)
+    tangent = influence / (np.vecdot(normals, influence) + TINY)[:, None]
     multiplier = np.vecdot(pairs[:, 0], tangent)
     step = multiplier[:, None] * influence - images[:, 0]
     # Rounding must not move a constraint, since a wall may lie just beyond it.
-    step -= np.vecdot(step, normals, keepdims=True) * tangent
+    step -= np.vecdot(step, normals)[:, None] * tangent
     return step, multiplier, tangent
