@@ -114,7 +114,9 @@ class Deviance:
     ) -> tuple[list[Tile], Walls | None]:
         """Return tiles and any walls, which always keep double precision."""
         tiles, far = [], []
-        for part in slices(self.n_rows, _TILE_ROWS):
+        # Without pairs, each point's Hessian takes several calls for each tile.
+        each_alone = not self.paired and self.width <= MOST_HESSIAN_WIDTH
+        for part in slices(self.n_rows, _TILE_ROWS * (4 if each_alone else 1)):
             piece = sheet.take(part)
             white = piece._replace(rows=piece.rows @ whitener)
             is_wall = row_dots(white.rows, white.rows) > WALL_VARIANCE
