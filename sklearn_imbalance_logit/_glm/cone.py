@@ -1,6 +1,6 @@
 """The cone of directions that put no row on the wrong side."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -48,7 +48,9 @@ class Constraints:
 
     def overlaps(self, direction: Array, block: Block) -> Array:
         """Say which rows ``direction`` does not strictly separate."""
-        return self.margins(direction, block) <= _STRICT
+        # A wild value in a column that it does not use must not dwarf a row's margin.
+        used = replace(self, unit=np.where(direction[1:] == 0, np.inf, self.unit))
+        return used.margins(direction, block) <= _STRICT
 
     @property
     def pooled(self) -> Array:

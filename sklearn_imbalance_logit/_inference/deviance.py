@@ -7,11 +7,10 @@ import numpy as np
 from scipy import sparse
 
 from .._data.rows import add
-from .._glm.losses import LogisticLoss, Loss
+from .._glm.losses import Loss
 from .._glm.refits.walls import WALL_VARIANCE, Walls
-from .._linalg.factor import Factor
 from .._linalg.matrices import row_dots, scale_rows, slices, with_ones
-from .._linalg.precision import SINGLE_EPS, SUM_ROUNDING, THIRD_PRECISION
+from .._linalg.precision import SINGLE_EPS
 from .._typing import Array, Matrix
 from .subsample import Subsample
 from .tiles import Sheet, Tile
@@ -24,8 +23,6 @@ _NARROW = 16
 MOST_HESSIAN_WIDTH = 128
 # Rounding of the half deviance that is well under any fall which the tracing heeds.
 _HARMLESS_NOISE = 2e-5
-# Under this score, which most separated rows are, even 1e8 of them add no loss to heed.
-_SATURATED = -30.0
 # On fewer values, single precision saves too little time to be worth any noise.
 _FEWEST_SINGLE_VALUES = 2**15
 
@@ -179,24 +176,9 @@ class Deviance:
             hessians = None if hessians is None else hessians + self.quadratic
         return values, gradients, hessians
 
-    def _derivatives(
-        self, tile: Tile, curves: Array, points: Array
-    ) -> tuple[Array, Array, Array]:
-        scores = tile.scores_at(curves, points)
-        if not tile.is_separated:
-            return self.loss.cumulant(scores)
-        flat, derivatives = scores.ravel(), np.zeros((3, scores.size))
-        some = (~(flat < _SATURATED)).nonzero()[0]
-        for whole, part in zip(
-            derivatives, self.loss.cumulant(flat[some]), strict=True
-        ):
-            whole[some] = part
-        value, slope, curvature = derivatives.reshape(3, *scores.shape)
-        return value, slope, curvature
-
     def _sums(self, curves: Array, points: Array, with_hessians: bool) -> tuple:
         def sums(tile: Tile) -> tuple:
-            value, slope, curvature = self._derivatives(tile, curves, points)
+            value, slope, curvature = tile.derivatives(self.loss, curves, points)
             hessians = tile.rough_grams(curvature) if with_hessians else 0.0
             return value @ tile.exact_weights, tile.moments(slope), hessians
 
@@ -205,48 +187,3 @@ class Deviance:
     def inverse_hessian(self) -> Array:
         """Return the inverse of the Hessian at the optimum."""
         return np.eye(self.width)
-
-
-class FirthDeviance(Deviance):
-    """The same under Jeffreys' prior, with the stand-in Hessian that its fit has."""
-
-    # Every evaluation needs a Hessian, which repays more memory.
-    most_pairs = 2**23
-    needs_double = True
-
-    def __init__(
-        self, rows: Matrix, weights: Array, theta: Array, whitener: Array
-    ) -> None:
-        super().__init__(LogisticLoss(), rows, weights, theta, whitener)
-        origin = np.zeros((1, self.width))
-        values, gradients, _ = self.evaluate(np.zeros(1, int), origin, False)
-        self.level, self.tilt = self.level + values[0], self.tilt + gradients[0]
-
-    @cached_property
-    def hessian_period(self) -> int:
-        return max(super().hessian_period, 8)
-
-    def _sums(self, curves: Array, points: Array, with_hessians: bool) -> tuple:
-        parts = [
-            (tile, *self._derivatives(tile, curves, points)) for tile in self.tiles
-        ]
-        hessians = reduce(add, (tile.grams(curvature) for tile, *_, curvature in parts))
-        information = self._whitened(hessians) * (1 + SUM_ROUNDING * np.eye(self.width))
-        signs, log_determinants = np.linalg.slogdet(information)
-        values = np.where(signs > 0, -log_determinants / 2, np.inf)
-        information[~np.isfinite(values)] = np.eye(self.width)
-        inverses, gradients = np.linalg.inv(information), np.zeros(points.shape)
-        if self.whitener is not None:
-            inverses = self.whitener @ inverses @ self.whitener.T
-        for tile, value, slope, curvature in parts:
-            leverage = np.abs(curvature * tile.forms(inverses))
-            values += value @ tile.weights
-            gradients += tile.moments(slope + leverage * (slope - 0.5))
-            if with_hessians:
-                hessians += tile.grams(leverage * curvature)
-        return values, gradients, hessians
-
-    def inverse_hessian(self) -> Array:
-        steps, everyone = THIRD_PRECISION * np.eye(self.width), np.arange(self.width)
-        hessian = self.evaluate(everyone, steps, False)[1] / THIRD_PRECISION
-        return Factor((hessian + hessian.T) / 2, everyone).inverse()

@@ -49,6 +49,12 @@ class Errors(NamedTuple):
             ratios = np.where(estimates == 0, 0, np.abs(estimates) / self.values)
         return 2 * stdtr(self.df, -ratios).max(axis=0)
 
+    def wald(self, shown: Array, center: Array, level: float) -> Estimates:
+        half = self.half_width(level)
+        return Estimates(
+            shown, self.largest, center - half, center + half, self.p_value(center)
+        )
+
 
 class Boundary(NamedTuple):
     """The law of a diverging term's deviance: ``design_effect`` times chi-squared.

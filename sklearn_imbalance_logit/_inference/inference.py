@@ -1,11 +1,12 @@
 """All that a fitted model's intervals and tests need, without any training row."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 
 from .._data.coordinates import Coordinates
-from .._linalg.matrices import dense, row_dots, scale_rows, with_ones
+from .._linalg.matrices import row_dots, shrunk, with_ones
 from .._linalg.rank import null_components
 from .._typing import Array, Matrix
 from .estimates import Boundary, Errors, Estimates
@@ -14,6 +15,8 @@ from .sandwich import Sandwich
 
 KINDS = ("population", "conditional", "model")
 METHODS = ("profile", "wald")
+# A row with a larger entry is scaled down, so that its variance cannot overflow.
+_LARGEST_ENTRY = float(np.finfo(np.float64).max) ** (1 / 8)
 
 
 @dataclass(frozen=True)
@@ -101,11 +104,7 @@ class Inference:
         self, shown: Array, center: Array, combinations: Matrix, level: float, kind: str
     ) -> Estimates:
         """Return Wald's intervals for what varies as ``combinations @ theta``."""
-        errors = self.errors(combinations, kind)
-        half = errors.half_width(level)
-        return Estimates(
-            shown, errors.largest, center - half, center + half, errors.p_value(center)
-        )
+        return self.errors(combinations, kind).wald(shown, center, level)
 
     @np.errstate(all="ignore")
     def coefficients(
@@ -113,14 +112,13 @@ class Inference:
     ) -> Estimates:
         """Return the table of the terms. Diverging ones are always profiled."""
         terms, diverging = self.terms, self.status == "diverging"
-        table = self.wald(
-            self.shown(kind), terms @ self.center(kind), terms, level, kind
-        )
+        errors = self.errors(terms, kind)
+        table = errors.wald(self.shown(kind), terms @ self.center(kind), level)
         profiled = diverging | (
             method == "profile" and kind != "conditional" and self.has_profiles
         )
         # The root of the deviance stands where Wald's ratio to the model's error did.
-        errors, unit = self.errors(terms, kind), self.errors(terms, "model").largest
+        unit = self.errors(terms, "model").largest
         boundary = Boundary() if kind == "model" else self.boundary
         goals = np.where(
             diverging,
@@ -147,33 +145,28 @@ class Inference:
         """Return how each combination moves along each recession direction."""
         return null_components(combinations, self.directions)
 
-    def score_intervals(self, X: Matrix, level: float) -> Array:
+    def score_intervals(self, batches: Iterable[Matrix], level: float) -> Array:
         """Return an interval for each row's log-odds.
 
         A row that diverging terms move gets their intervals added to Wald's.
         """
-        rows, shrink = bounded_rows(self.rows(X))
-        half = self.errors(rows, "population").half_width(level)
-        intervals = (rows @ self.theta)[:, None] + half[:, None] * [-1, 1]
+        ends = np.empty((2, 0))
         if len(self.pivots):
             table = self.coefficients(level, "population", "profile", False)
             ends = np.array([table.lower, table.upper]) - self.coordinates.raw(
                 self.theta
             )
+            ends = ends[:, self.pivots]
+        return np.concatenate([self._score_intervals(X, level, ends) for X in batches])
+
+    def _score_intervals(self, X: Matrix, level: float, ends: Array) -> Array:
+        rows, divisor = shrunk(self.rows(X), _LARGEST_ENTRY)
+        half = self.errors(rows, "population").half_width(level)
+        intervals = (rows @ self.theta)[:, None] + half[:, None] * [-1, 1]
+        if ends.size:
             drift = self.drift(rows)
             index, direction = np.nonzero(drift)
-            moves = np.sort(
-                drift[index, direction] * ends[:, self.pivots[direction]], axis=0
-            )
+            moves = np.sort(drift[index, direction] * ends[:, direction], axis=0)
             np.add.at(intervals, index, moves.T)
         with np.errstate(over="ignore"):
-            return intervals / shrink[:, None]
-
-
-def bounded_rows(rows: Matrix) -> tuple[Matrix, Array]:
-    """Scale down any row whose variance would overflow, and return the factors."""
-    largest = np.finfo(np.float64).max ** (1 / 8)
-    if abs(rows).max() <= largest:
-        return rows, np.ones(rows.shape[0])
-    shrink = largest / np.maximum(dense(abs(rows).max(axis=1)).ravel(), largest)
-    return scale_rows(rows, shrink), shrink
+            return intervals * np.reshape(divisor, (-1, 1))

@@ -16,6 +16,7 @@ from .._typing import Array
 TOLERANCE = 0.03 / 4
 # Under this root the deviance is lost in the error of its minimum.
 FAINT_ROOT = 0.1
+FAINT_LOSS = FAINT_ROOT**2 / 2
 # A diverging term is bounded from this root on, which is a confidence level of 40%.
 LEAST_ROOT = 1.0
 

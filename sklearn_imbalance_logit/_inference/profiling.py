@@ -11,7 +11,8 @@ from .._glm.objective import loss_hessian
 from .._linalg.factor import Factor
 from .._linalg.matrices import row_dots
 from .._typing import Array
-from .deviance import Deviance, FirthDeviance, signed_rows
+from .deviance import Deviance, signed_rows
+from .firth_deviance import FirthDeviance
 from .nodes import TOLERANCE, Curves, Nodes, TermNodes
 from .subsample import Subsample
 from .tiles import Tile

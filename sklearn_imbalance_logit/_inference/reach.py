@@ -34,7 +34,7 @@ class Reach:
     def rows_of(self, terms: Array) -> tuple[Array, Array]:
         """Mark the rows that bear on each term that may have a bound, and those terms.
 
-        None has that no row bears on, or that the directions move both ways.
+        A term has none if no row bears on it, or if the directions move it both ways.
         """
         drift = self.drift[terms]
         bears = dense(self.moves @ (drift == 0).T) == 0

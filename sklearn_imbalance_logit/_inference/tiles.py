@@ -6,11 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from .._data.blocks import Block
+from .._glm.losses import Loss
 from .._linalg.matrices import row_dots
 from .._typing import Array, Matrix
 
 # A curvature that is within this factor of its value at the optimum has not changed.
 _UNCHANGED = 1.5
+# The most loss that all the rows which are skipped can have.
+_NEGLIGIBLE = 1e-9
 
 
 class Sheet(NamedTuple):
@@ -42,7 +45,10 @@ class Tile:
         self.resting: Array = sheet.resting.astype(precision, copy=False)
         self.columns, self.paired = self.rows.T, paired
         self.absent = sheet.absent.T.copy() if sheet.absent.any() else None
-        self.is_separated = 2 * np.count_nonzero(sheet.resting) < len(sheet.resting)
+        self._saturated = None
+        if 2 * np.count_nonzero(sheet.resting) < len(sheet.resting):
+            # Most separated rows score under this, and so need no exponential.
+            self._saturated = np.log(_NEGLIGIBLE / sheet.weights.sum())
         # A sum of losses is far larger than the difference that is wanted of it.
         self.exact_weights = sheet.weights
 
@@ -52,12 +58,22 @@ class Tile:
         # SciPy would transpose the sparse rows on each call.
         return (self.rows @ points.T).T
 
-    def scores_at(self, curves: Array, points: Array) -> Array:
+    def derivatives(
+        self, loss: Loss, curves: Array, points: Array
+    ) -> tuple[Array, Array, Array]:
+        """Return each row's loss and two derivatives, at a point of each curve."""
         scores = self.changes(points)
         scores += self.scores
         if self.absent is not None:
             np.copyto(scores, -np.inf, where=self.absent[curves])
-        return scores
+        if self._saturated is None:
+            return loss.cumulant(scores)
+        flat, wholes = scores.ravel(), np.zeros((3, scores.size))
+        some = (~(flat < self._saturated)).nonzero()[0]
+        for whole, part in zip(wholes, loss.cumulant(flat[some]), strict=True):
+            whole[some] = part
+        value, slope, curvature = wholes.reshape(3, *scores.shape)
+        return value, slope, curvature
 
     def moments(self, factors: Array) -> Array:
         factors = factors * self.weights

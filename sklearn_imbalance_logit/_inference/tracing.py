@@ -11,7 +11,7 @@ from .._linalg.matrices import row_dots
 from .._linalg.precision import TINY
 from .._typing import Array
 from .deviance import MOST_HESSIAN_WIDTH, Deviance
-from .nodes import FAINT_ROOT, TOLERANCE, Curves, Nodes, TermNodes
+from .nodes import FAINT_LOSS, FAINT_ROOT, TOLERANCE, Curves, Nodes, TermNodes
 from .placement import UP_A_WALL, extensions, splits
 
 _MAX_ROUNDS, _MAX_ITERATIONS = 40, 60
@@ -47,7 +47,7 @@ def solve_nodes(
     curves: Curves,
     which: Array,
     starts: Array,
-    floor: float = FAINT_ROOT**2 / 2,
+    floor: float = FAINT_LOSS,
 ) -> Nodes:
     """Find a node of each of some curves, at the position of its start.
 

@@ -74,6 +74,31 @@ def diagnose(training: Training, outcome: Outcome, diverging: Array) -> dict[str
 
 def infer(outcome: Outcome, prevalence_shift: float | None, sign: int) -> Inference:
     """Prepare the intervals. ``prevalence_shift`` is None unless the rate is known."""
+    request = _request(outcome, prevalence_shift, sign)
+    fit, basis = request.fit, request.basis
+    inference = with_covariances(request)
+    if inference.df < 1:
+        raise ValueError(
+            f"There are too few groups for clustered errors: {inference.n_groups}, "
+            f"for {len(fit.objective.free)} terms with the intercept. There must be "
+            "more groups than terms. Use finer groups or fewer columns, or set "
+            "intervals=False."
+        )
+    inference = with_profiles(request, inference)
+    if fit.solution is None and len(basis.kept) >= basis.data.counts.sum():
+        # Columns that are redundant only for want of rows are no references.
+        status = np.where(inference.status == "offset", "offset", "diverging")
+        shown = (
+            sign * raw_parameters(outcome.model, request.shift + outcome.shift) + 0.0
+        )
+        inference = replace(
+            inference, status=status, reported=shown, null=inference.null[:, :0]
+        )
+    return inference
+
+
+def _request(outcome: Outcome, prevalence_shift: float | None, sign: int) -> Request:
+    """Gather the fits and the sums of scores from which the intervals come."""
     fit, basis, limit = outcome.likelihood, outcome.basis, outcome.limit
     shift = prevalence_shift or 0.0
     reported = _in_basis(outcome.model, basis)
@@ -89,26 +114,9 @@ def infer(outcome: Outcome, prevalence_shift: float | None, sign: int) -> Infere
         sums = sum_scores(fit, True)
         if outcome.sought_limit and limit is not None and limit.exists and limit.sums:
             other = limit.fit, limit.sums
-    request = Request(
+    return Request(
         basis, fit, sums, other, reported, shift, prevalence_shift is not None, sign
     )
-    inference = with_covariances(request)
-    if inference.df < 1:
-        raise ValueError(
-            f"There are too few groups for clustered errors: {inference.n_groups}, "
-            f"for {len(fit.objective.free)} terms with the intercept. There must be "
-            "more groups than terms. Use finer groups or fewer columns, or set "
-            "intervals=False."
-        )
-    inference = with_profiles(request, inference)
-    if fit.solution is None and len(basis.kept) >= basis.data.counts.sum():
-        # Columns that are redundant only for want of rows are no references.
-        status = np.where(inference.status == "offset", "offset", "diverging")
-        shown = sign * raw_parameters(outcome.model, shift + outcome.shift) + 0.0
-        inference = replace(
-            inference, status=status, reported=shown, null=inference.null[:, :0]
-        )
-    return inference
 
 
 def _in_basis(model: Fit, basis: Basis) -> Array:

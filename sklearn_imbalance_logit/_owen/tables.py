@@ -130,10 +130,8 @@ class TableMethods:
             method, template = "predict_proba_interval", np.empty((0, 2))
             return score_lazily(self, method, X, template, confidence_level)
         X = check_queries(self, X)
-        intervals = np.empty((X.shape[0], 2))
-        for batch in row_batches(X.shape[0], 64 * X.shape[1], 4096):
-            intervals[batch] = inference.score_intervals(X[batch], confidence_level)
-        return expit(intervals)
+        batches = (X[each] for each in row_batches(X.shape[0], 64 * X.shape[1], 4096))
+        return expit(inference.score_intervals(batches, confidence_level))
 
     def summary(
         self,

@@ -247,3 +247,85 @@ def test_a_sentinel_is_a_wall_and_no_evidence(sentinel, seed):
         2 * (profile(X, y, 1, 0) + Owen(regime="finite").fit(X, y).log_likelihood_)
         > 3.8415
     )
+
+
+def assert_bounds_are_the_profiles(X, y, columns, layout=np.asarray, scale=1):
+    with pytest.warns(SeparationWarning):
+        model = Owen(regime="finite").fit(layout(X * scale), y)
+    for level in (0.5, 0.95, 0.999):
+        ends = model.conf_int(level, "model") * np.reshape(scale, (-1, 1))
+        for column in columns:
+            (end,) = ends[column][np.isfinite(ends[column])]
+            drop = profile(X, y, column + 1, end) + model.log_likelihood_
+            assert drop == pytest.approx(-np.log1p(-level), 0.03)
+    return model
+
+
+@pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])
+def test_rows_of_two_empty_levels_bear_on_neither_bound(layout):
+    X, y = samples.gaussian(900, 45, 2)
+    marks = (np.random.default_rng(1).random((900, 3)) < 0.2) & (y == 0)[:, None]
+    # The last level lies within the first, which fits its rows whatever its slope.
+    marks[:, 2] &= marks[:, 0]
+    model = assert_bounds_are_the_profiles(np.hstack([X, marks]), y, [2, 3], layout)
+    assert np.isinf(model.conf_int()[4]).all()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_small_difference_of_large_columns_has_its_bounds(seed):
+    X, y = samples.gaussian(400, 40, 3, seed)
+    # The third column repeats the first, but for two rows of the majority.
+    X[:, 2] = X[:, 0]
+    X[np.flatnonzero(y == 0)[:2], 2] += 0.01, 0.03
+    assert_bounds_are_the_profiles(X, y, [0, 2], scale=np.array([1e6, 1, 1e6]))
+
+
+def test_a_thin_complete_separation_bounds_both_its_columns():
+    X, y = samples.separated(300, 30)
+    X = np.column_stack([X[:, 1] + 1e-6 * X[:, 0], X[:, 1]])
+    ends = samples.fit_quietly(Owen(), X, y).conf_int(kind="model")
+    # With the sum of the two slopes free, either is a millionth of the first column's.
+    plain = samples.fit_quietly(Owen(), *samples.separated(300, 30))
+    low = 1e6 * plain.conf_int(kind="model")[0, 0]
+    assert_allclose(ends, [[low, np.inf], [-np.inf, -low]], rtol=0.02)
+
+
+@pytest.mark.parametrize("wild", [0, 1e6])
+def test_wide_profiles_keep_their_accuracy_in_single_precision(wild):
+    X, y = samples.gaussian(1500, 90, 28)
+    X[np.flatnonzero(y == 0)[:2], [0, 5]] -= wild
+    model = Owen(regime="finite").fit(X, y)
+    for level in (0.5, 0.999):
+        ends = model.conf_int(level, "model")[1:3]
+        drops = [[profile(X, y, 2 + i, b) for b in ends[i]] for i in range(2)]
+        roots = np.sqrt(2 * (np.array(drops) + model.log_likelihood_))
+        assert_allclose(roots, stats.norm.isf((1 - level) / 2), rtol=0.02)
+
+
+@pytest.mark.parametrize("sentinel", [1e4, 999_999_999, 1e12])
+@pytest.mark.parametrize("regime", ["finite", "limit"])
+def test_a_sentinel_in_an_empty_level_changes_no_other_term(regime, sentinel):
+    X, y = samples.with_empty_level()
+    rest = X[:, 2] == 0
+    X[X[:, 2].argmax(), 0] = sentinel
+    with pytest.warns(SeparationWarning, match="'x2'"):
+        model = Owen(regime=regime).fit(X, y)
+    expected = Owen(regime=regime).fit(X[rest, :2], y[rest])
+    assert_allclose(model.coef_[:, :2], expected.coef_, atol=1e-7)
+    assert_allclose(model.conf_int()[:2], expected.conf_int(), atol=1e-3)
+
+
+@pytest.mark.parametrize("seed", [6, 18])
+def test_a_wall_that_a_profile_leaves_holds_nothing_back(seed):
+    X, y = samples.gaussian(200, 20, 5, seed, 0.5)
+    X[:, 1] += X[:, 0]
+    # This event is fitted perfectly while its column's slope has the sentinel's sign.
+    wild, side = y.argmax(), np.random.default_rng(seed).choice([-1, 1])
+    rest, labels = np.delete(X, wild, axis=0), np.delete(y, wild)
+    X[wild, 0] = side * 1e9
+    model = Owen(regime="finite").fit(X, y)
+    for end in model.conf_int(kind="model")[1]:
+        A = reference.design(np.delete(rest, 1, axis=1))
+        free = side * reference.logistic_fit(A, labels, offset=end * rest[:, 1])[1] > 0
+        loss = profile(rest[:, 1 - free :], labels, 1 + free, end)
+        assert loss + model.log_likelihood_ == pytest.approx(1.9207, 0.05)

@@ -7,9 +7,9 @@ from scipy.special import expit
 
 from sklearn_imbalance_logit import OwenLimitLogisticRegression
 from sklearn_imbalance_logit._glm import separation
-from sklearn_imbalance_logit._owen import regime
+from sklearn_imbalance_logit._owen import limit, regime
 from sklearn_imbalance_logit.exceptions import RegimeWarning, SeparationWarning
-from tests import reference
+from tests import reference, samples
 
 
 def identifiers(n_rows, rate, n_factors=4, n_levels=100):
@@ -89,3 +89,32 @@ def test_threads_leave_wide_profiles_as_they_are():
         for n_jobs in (1, 2)
     )
     np.testing.assert_allclose(one, two, rtol=1e-9)
+
+
+@pytest.mark.parametrize("order", ["C", "F"])
+@pytest.mark.parametrize("C", [np.inf, 1.0])
+def test_an_early_hessian_leaves_a_small_level_exact(C, order):
+    X, y = samples.gaussian(200_000, 400, 6)
+    X[:, 5] = np.arange(len(y)) % 500 == 0
+    X[y.argmax(), 5] = 1
+    rough, exact = (
+        OwenLimitLogisticRegression(C=C, regime="limit", intervals=intervals).fit(
+            np.asarray(X, order=order), y
+        )
+        for intervals in (False, True)
+    )
+    np.testing.assert_allclose(rough.coef_, exact.coef_, atol=1e-7)
+
+
+def test_a_rough_hessian_never_decides_the_regime(monkeypatch):
+    X, y = samples.gaussian(100_000, 3000, 4)
+    judged, judge = [], regime.judge_limit
+    monkeypatch.setattr(
+        regime, "judge_limit", lambda *a: judged.append(judge(*a)) or judged[-1]
+    )
+    samples.fit_quietly(OwenLimitLogisticRegression(), X, y)
+    ratio = judged[0].variance_ratio
+    monkeypatch.setattr(limit, "LARGEST_VARIANCE_RATIO", ratio * (1 - 1e-5))
+    samples.fit_quietly(OwenLimitLogisticRegression(intervals=False), X, y)
+    assert judged[1].variance_ratio != pytest.approx(ratio, 1e-6)
+    assert judged[2].variance_ratio == pytest.approx(ratio, 1e-6)
