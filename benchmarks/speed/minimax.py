@@ -138,6 +138,10 @@ def _generated() -> Iterator[collection.Named]:
     levels, y = data.one_hot(20_000, 5, 30, 0.02)
     yield "levels, sparse", levels, y
     yield "levels, dense", levels.toarray(), y
+    yield (
+        "clicks, hashed",
+        *data.hashed(data.one_hot(100_000, 10, 20_000, 0.02, 1), 2**18),
+    )
     for width in (2400, 2600):
         yield "normal", *data.dense(5000, width, 0.05)
     X, y = data.dense(150 + _WIDE_BATCH_ROWS, 3000, 0.1)

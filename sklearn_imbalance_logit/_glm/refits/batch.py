@@ -13,6 +13,7 @@ from .base_fit import BaseFit
 from .errors import Errors, Goal
 from .expansion import Stage
 from .proximal import Iteration, Proposal, first_proposal
+from .spans import spans_for
 from .stiff import newton_refits, suits_newton
 
 _STAGE_ITERATIONS = 20
@@ -93,32 +94,37 @@ class Batch:
         impatient: bool = False,
     ) -> None:
         """Iterate on a stage or on all the rows, from the best steps so far."""
-        base, z, step = self.base, self.z[index], self.step[index]
-        residual, margin = self.residual[index], self.margin[index]
-        slope = self.weight * residual[:, None] * z - base.residual
+        base, residual, margin = self.base, self.residual[index], self.margin[index]
+        spans = spans_for(len(index), len(base.residual), n_iterations + 3)
+        left = np.broadcast_to(base.residual, (len(index), len(base.residual)))
+        z, left, step = map(spans.lower, (self.z[index], left, self.step[index]))
+        slope = self.weight * residual[:, None] * z - left
         guess = Proposal(
             step, step, slope, residual, margin, self.errors.variance[index]
         )
-        models = Iteration(z, self.start[index], self.weight, base.residual, guess)
+        models = Iteration(z, self.start[index], self.weight, left, guess)
         for done in range(1, n_iterations + 1):
             rough, rounding = self._roughness(index, models, goal)
-            models.advance(base.gradient(models.proposal.step, stage, rough))
+            gradient = base.gradient(spans.lift(models.proposal.step), stage, rough)
+            models.advance(spans.lower(gradient))
             error = self.errors.estimate(index, models, done == 1)
             if stage is None:
                 error = np.fmin(error, self.errors.if_well_fitted(index, models))
             error += rounding
             step, _, _, residual, margin, _ = models.proposal
-            self.step[index], self.margin[index] = step, margin
-            self.residual[index], self.error[index] = residual, error
-            going = error > goal
+            self.margin[index], self.residual[index] = margin, residual
+            self.error[index], going = error, error > goal
             if impatient and done > _FIRST_PASSES:
                 going &= error * _GOOD_RATE ** (n_iterations - done) < 1
-            kept = going.nonzero()[0]
-            if not len(kept) or stopped():
-                return
-            if len(kept) < len(index):
+            if done == n_iterations or stopped():
+                going[:] = False
+            if len(leaving := (~going).nonzero()[0]):
+                self.step[index[leaving]] = spans.lift(step, leaving)
+                if not len(kept := going.nonzero()[0]):
+                    return
                 index, goal = index[kept], goal[kept]
                 models.keep(kept)
+                spans.keep(kept)
 
     def _roughness(
         self, index: Array, models: Iteration, goal: Array

@@ -12,13 +12,15 @@ from joblib import Parallel, delayed
 
 from ..._base.progress import Progress
 from ..._data.threads import serial_blas, sharing_cores
+from ..._glm.refits.spans import SPANNED_WIDTH
 from ..._typing import Array, Matrix
 from ..._validation.features import row_batches
 from .model import Model
 from .refits import Refits, Request, refit_rows
 
-# Vectors of the model's width that one row's two refits typically hold at their peak.
-_VECTORS_PER_ROW = 100
+# Vectors of the model's width that one row's two refits typically hold at their peak,
+# and if they iterate in their own spans.
+_VECTORS_PER_ROW, _SPANNED_VECTORS_PER_ROW = 100, 40
 _BATCH_VALUES, _PASS_VALUES = 2**15, 2**26
 # Workers that may be in flight at once; fixed, so batches do not depend on n_jobs.
 _ASSUMED_WORKERS = 8
@@ -87,10 +89,11 @@ def _batches(model: Model, n_rows: int) -> list[slice]:
     """Cut rows into batches. The first is run alone, to see how long they all take."""
     base = model.base
     width = len(base.theta)
-    values = _VECTORS_PER_ROW * width + (3 * width**2 if base.stages else 0)
+    vectors = _VECTORS_PER_ROW if width < SPANNED_WIDTH else _SPANNED_VECTORS_PER_ROW
+    values = vectors * width + (3 * width**2 if base.stages else 0)
     # A batch's arrays should stay in the cache, but be large enough to repay the Python
     # around them. Work that passes over the training rows is shared in smaller ones.
-    most = max(_BATCH_VALUES // width, min(8 * _BATCH_VALUES // width + 1, 64))
+    most = max(_BATCH_VALUES // width, min(8 * _BATCH_VALUES // width + 2, 64))
     if not base.stages:
         most = min(most, max(_PASS_VALUES // max(base.rows.raw.size, 1), 64))
     most = min(most, max(n_rows // 4, 1024))

@@ -1,0 +1,22 @@
+import numpy as np
+from numpy.testing import assert_allclose
+
+from sklearn_imbalance_logit._glm.refits.spans import Spans
+
+
+def test_coordinates_keep_every_product_and_lift_back():
+    vectors = np.random.default_rng(0).normal(size=(20, 3, 50))
+    # Nothing, a repeat, and a repeat but for the last digits.
+    vectors[2], vectors[5] = 0, vectors[1]
+    vectors[7] = vectors[6] + 1e-13 * vectors[7]
+    spans = Spans(3, 50, 20)
+    lowered = np.array([spans.lower(each) for each in vectors])
+    products = "ikj,lkj->kil"
+    assert_allclose(
+        np.einsum(products, lowered, lowered),
+        np.einsum(products, vectors, vectors),
+        atol=1e-9,
+    )
+    spans.keep(np.array([2, 0]))
+    for whole, coordinates in zip(vectors, lowered, strict=True):
+        assert_allclose(spans.lift(coordinates[[2, 0]]), whole[[2, 0]], atol=1e-12)
