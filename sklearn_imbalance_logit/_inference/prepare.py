@@ -4,10 +4,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
+from scipy.linalg import qr
 
 from .._data.basis import Basis
 from .._data.coordinates import Coordinates
 from .._glm.fit import Fit
+from .._linalg.precision import HALF_PRECISION, TINY
+from .._linalg.rank import null_components
 from .._typing import Array
 from .counts import indicator_counts
 from .divergence import bound_terms, diverging_terms
@@ -23,6 +26,8 @@ from .scores import ScoreSums
 _HIGHEST_LEVEL = 0.999
 # No profile is traced further than this, however much the sandwich widens it.
 _HIGHEST_ROOT = 40.0
+# A fit's own pivot gives way only to a term that measures this many times as well.
+_PREFERENCE = 1e3
 
 
 @dataclass(frozen=True)
@@ -74,7 +79,7 @@ def with_covariances(request: Request) -> Inference:
     if request.limit is not None:
         limit = request.limit[0].theta
         conditional = sandwiches(*request.limit, request.known_rate).conditional
-    directions = _measured(coordinates, fit.directions, fit.pivots)
+    directions, pivots = _measured(coordinates, fit.directions, fit.pivots)
     return Inference(
         reported=sign * coordinates.raw(request.reported) + 0.0,
         status=_status(basis, fit),
@@ -90,18 +95,30 @@ def with_covariances(request: Request) -> Inference:
         profiles=Profiles.of(*TermNodes.of([]), np.zeros(size, dtype=int)),
         boundary=Boundary(2 if sums else max(len(basis.kept), 2), design_effect),
         directions=directions,
-        pivots=fit.pivots,
+        pivots=pivots,
         null=coordinates.unmixed(basis.null)[1:],
         counts=indicator_counts(basis.data.unmixed),
     )
 
 
-def _measured(coordinates: Coordinates, directions: Array, pivots: Array) -> Array:
-    """Combine directions so that each moves its own pivot term by 1, and no other's."""
-    moves = coordinates.raw(directions)[pivots]
-    if (moves != np.eye(len(pivots))).any():
-        directions = np.linalg.solve(moves.T, directions.T).T
-    return directions
+def _measured(
+    coordinates: Coordinates, directions: Array, pivots: Array
+) -> tuple[Array, Array]:
+    """Combine directions so that each moves one term by 1, and no other's such term.
+
+    Those are the ``pivots`` if they will do. In mixed coordinates they may not move.
+    """
+    moves = null_components(coordinates.raw(np.eye(len(directions))), directions)
+    if (moves[pivots] == np.eye(len(pivots))).all():
+        return directions, pivots
+    shares = moves / np.maximum(np.abs(moves).max(axis=1, keepdims=True), TINY)
+    shares[pivots] *= _PREFERENCE
+    pivots = qr(shares.T, mode="r", pivoting=True)[1][: len(pivots)]
+    mixing = np.linalg.inv(moves[pivots])
+    # Rounding must not let a direction move rows that it has nothing to do with.
+    sizes = np.abs(mixing) * np.abs(shares).max(axis=0)[:, None]
+    mixing[sizes < HALF_PRECISION * sizes.max(axis=0)] = 0
+    return null_components(directions, mixing), pivots
 
 
 def _status(basis: Basis, fit: Fit) -> Array:

@@ -9,6 +9,7 @@ from scipy import sparse
 from scipy.special import expit
 
 from sklearn_imbalance_logit import OwenLimitLogisticRegression as Owen
+from sklearn_imbalance_logit.exceptions import SeparationWarning
 from tests import reference, samples
 
 X, y = samples.gaussian(3000, 300, 2)
@@ -178,3 +179,20 @@ def test_a_risk_difference_is_at_most_one():
     model = Owen(regime="finite").fit([[0]] * 5 + [[1]] * 3, [0, 0, 0, 0, 1, 1, 1, 0])
     assert model.marginal_effects([[0]]).columns["upper"] == 1
     assert model.compare([[0]], [[1]]).columns["lower"] == -1
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_broken_identity_beside_a_near_copy_unbounds_only_its_own_rows(seed):
+    X, y = samples.gaussian(500, 50, 4, seed)
+    # A total is the sum of its parts in all but two rows, and has a rounded multiple.
+    broken = np.flatnonzero(y == 0)[:2]
+    X[:, 2] = X[:, 0] + X[:, 1]
+    X[broken, 2] += 0.01, 0.02
+    X[:, 3] = 3 * X[:, 2] + 1e-3 * X[:, 3]
+    level, rest = np.arange(500) == broken[0], ~np.isin(np.arange(500), broken)
+    with pytest.warns(SeparationWarning):
+        model = Owen(regime="finite").fit(np.column_stack([level, X]), y)
+    found = model.predict_proba_interval(np.column_stack([level, X]))
+    expected = Owen(regime="finite").fit(X[rest], y[rest])
+    assert_allclose(found[rest], expected.predict_proba_interval(X[rest]), 1e-4)
+    assert (found[~rest, 0] == 0).all()
