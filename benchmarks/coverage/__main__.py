@@ -8,13 +8,10 @@ import numpy as np
 from joblib import Parallel, delayed
 
 from .. import data
-from ..collection import real_sets
 from ..report import print_table
 from . import designs, questions, real
 
 _HEADER = ["mean", "worst term", "width", "probabilities"]
-# Used if no folder is given.
-_INSTALLED = ("abalone19", "CM1", "flare-F", "winequality-red-4", "yeast4")
 
 
 def _cells(figures: list[float]) -> list[str]:
@@ -29,12 +26,12 @@ def _spread(figures: np.ndarray) -> list[list[str]]:
 
 
 def on_real_sets(folder: Path | None, n_fits: int) -> None:
-    sets = (
-        {name: data.read(folder, name) for name in data.names_in(folder)}
-        if folder
-        else {name: (X, y) for name, X, y in real_sets() if name in _INSTALLED}
-    )
-    sets = {n: real.population(*s) for n, s in sets.items() if real.is_narrow(s[0])}
+    named = {name: data.read(folder, name) for name in data.names_in(folder)}
+    narrow = {name: each for name, each in named.items() if real.is_narrow(each[0])}
+    sets = {
+        name: real.population(*each)
+        for name, each in (narrow if folder else real.installed()).items()
+    }
     cells = list(itertools.product(sets, real.EVENTS))
     for modelled, title in (
         (True, "labels from the fitted model"),

@@ -1,5 +1,6 @@
 """Real design matrices, resampled, with labels from the fitted model or their own."""
 
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 
@@ -8,6 +9,7 @@ import statsmodels.api as sm
 
 from sklearn_imbalance_logit import OwenLimitLogisticRegression
 
+from ..collection import real_sets
 from ..data import Data
 from ..report import quietly
 from .tally import Tally, holds
@@ -21,6 +23,20 @@ _FULL_EFFORT_ROWS = 10_000
 def is_narrow(X: np.ndarray) -> bool:
     """Count the columns without those that a full one-hot makes redundant."""
     return np.linalg.matrix_rank(X - X.mean(axis=0)) <= _MOST_COLUMNS
+
+
+def installed() -> dict[str, Data]:
+    """Return each source's narrow set of most events, unless that is separated."""
+    sources: dict[str, tuple[str, Data]] = {}
+    for name, X, y in sorted(real_sets(), key=lambda each: each[2].sum()):
+        if is_narrow(X):
+            sources[re.split(r"[-_\d]", name)[0]] = name, (X, y)
+    fit = OwenLimitLogisticRegression(regime="finite", intervals=False).fit
+    return {
+        name: data
+        for name, data in sorted(sources.values(), key=lambda each: each[0].lower())
+        if quietly(fit, *data).log_likelihood_ < 0
+    }
 
 
 def population(X: np.ndarray, y: np.ndarray) -> tuple[Data, np.ndarray]:
