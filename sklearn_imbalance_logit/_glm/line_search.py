@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from .._linalg.precision import SUM_ROUNDING
+from .._linalg.factor import Factor
+from .._linalg.precision import SUM_ROUNDING, THIRD_PRECISION
 from .._typing import Array
 from .objective import Objective, Point
 
@@ -33,6 +34,9 @@ def search_line(
     """
     first_slope = float(start.gradient.dot(step))
     rounding = SUM_ROUNDING * abs(start.value)
+    if objective.penalty.needs_hessian and isinstance(start.curvature, Factor):
+        # A determinant loses digits to columns that are nearly redundant.
+        rounding += min(SUM_ROUNDING * start.curvature.inflation, THIRD_PRECISION)
     short, long, length = 0.0, np.inf, 1.0
     best = None
     for trial in range(_MAX_TRIALS):

@@ -19,6 +19,7 @@ _SHORTFALL = 30
 # A Newton step that leaves a decrement under this has changed the Hessian by under 5%,
 # even for a level with one event.
 _UNCHANGED = 1e-3
+_MEMORY = 8
 # With a decrement under this, each Newton step should cut it by more than this.
 _NEAR_INFIMUM = 0.1
 # Decrements that fall at this rate are converging quadratically.
@@ -85,7 +86,8 @@ def minimize(
     foresees = not (control.needs_hessian or objective.wide)
     updates: list[tuple[Array, Array]] = []
     schedule = HessianSchedule(objective, goal, control.needs_optimum)
-    recent = None
+    # Such a penalty's Hessian is itself a stand-in, which the last steps can improve.
+    recent, stands_in = None, objective.penalty.needs_hessian
     for iteration in range(1, control.max_iter + 1):
         if may_diverge and point.separates:
             return Solution(point.theta, point, Status.SEPARATED, iteration)
@@ -93,7 +95,7 @@ def minimize(
             break
         exact = point.curvature is not None
         if exact:
-            curvature, updates = point.curvature, []
+            curvature, updates = point.curvature, updates[-_MEMORY:] * stands_in
         assert curvature is not None
         step = -_solve(curvature, updates, point.gradient)
         decrement = math.sqrt(max(-point.gradient.dot(step), 0))
@@ -141,7 +143,7 @@ def minimize(
             return Solution(point.theta, point, status, iteration)
         if following is None or (refresh and following.curvature is None):
             following = objective.evaluate((following or point).theta, True)
-        if following.curvature is None:
+        if following.curvature is None or (stands_in and decrement < _NEAR_INFIMUM):
             change = following.theta - point.theta, following.gradient - point.gradient
             if change[0] @ change[1] > 0:
                 updates.append(change)

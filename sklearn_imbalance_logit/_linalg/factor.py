@@ -80,5 +80,11 @@ class Factor:
         return self.lower.T @ theta[self.free]
 
     @property
+    def inflation(self) -> float:
+        """The sum of the columns' variance inflation factors."""
+        squares = np.square(self.lower).sum(axis=1)
+        return float(squares @ np.square(self.whitener[self.free]).sum(axis=1))
+
+    @property
     def log_determinant(self) -> float:
         return 2 * float(np.log(self.lower.diagonal()).sum())

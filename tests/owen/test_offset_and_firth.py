@@ -102,3 +102,14 @@ def test_firths_fit_adds_a_half_to_each_cell_and_takes_counts():
 def test_firth_takes_no_other_penalty(settings):
     with pytest.raises(ValueError, match="contradicts"):
         Owen(firth=True, **settings).fit(*samples.gaussian())
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_firths_fit_converges_on_nearly_redundant_columns(seed):
+    X, y = samples.gaussian(300, 15, 8, seed, 3)
+    mixing = np.eye(8) - np.eye(8, k=1) * 4
+    plain, mixed = (
+        Owen(firth=True, intervals=False).fit(each, y) for each in (X, X @ mixing)
+    )
+    assert mixed.n_iter_[0] < 30
+    assert_allclose(mixed.coef_ @ mixing.T, plain.coef_, atol=1e-4)
