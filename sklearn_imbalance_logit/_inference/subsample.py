@@ -59,7 +59,8 @@ class Sampler:
         if rows.n_rows <= max(2 * size, _ALL_VALUES // rows.n_columns):
             return cls(None, np.inf, 1.0)
         if width > _SKETCH_WIDTH:
-            mixing = np.random.default_rng(0).normal(size=(width, _SKETCH_WIDTH))
+            # Signs keep the length of a row that lies along an axis, as a level's do.
+            mixing = np.random.default_rng(0).choice([-1, 1], (width, _SKETCH_WIDTH))
             whitener = whitener @ mixing / np.sqrt(_SKETCH_WIDTH)
         # Leverages sum to the number of terms, and so do squared influences.
         return cls(whitener, size / width, size / rows.n_rows)
