@@ -101,11 +101,11 @@ def separating_direction(
     aim, batch = (total + constraints.pooled) @ span, max(200, 2 * span.shape[1])
     active = constraints.pooled[None] @ span
     for _ in range(_MAX_ROUNDS):
-        inside = _projected(aim, active)
+        inside = projected(aim, active)
         if np.linalg.norm(inside) < _STRICT:
             return None
         # What was left of the aim may be mostly rounding, which a second pass removes.
-        inside = _projected(inside / np.abs(inside).max(), active)
+        inside = projected(inside / np.abs(inside).max(), active)
         if aim @ inside < 8 * _STRICT or np.abs(inside).max() < 0.5:
             return None
         direction = span @ inside
@@ -117,7 +117,7 @@ def separating_direction(
     raise UndecidedError
 
 
-def _projected(vector: Array, rows: Array) -> Array:
+def projected(vector: Array, rows: Array) -> Array:
     """Return the nearest vector that has no negative product with any of the rows."""
     try:
         return vector + nearest_combination(rows, -vector) @ rows

@@ -83,6 +83,7 @@ class Deviance:
             else None
         )
         absent = np.empty((0, 0), dtype=bool) if absent is None else absent
+        self.separated = len(absent) > 0
         n_fitted, scores = len(weights) - len(absent), rows @ theta
         value, slope, resting = np.zeros((3, len(scores)))
         value[:n_fitted], slope[:n_fitted], resting[:n_fitted] = loss.cumulant(
@@ -102,7 +103,7 @@ class Deviance:
         single = (
             self.n_rows * self.width > _FEWEST_SINGLE_VALUES
             and noise < _HARMLESS_NOISE
-            and not (self.needs_double or len(absent) or self.whitener is not None)
+            and not (self.needs_double or self.separated or self.whitener is not None)
         )
         self.tiles, self.walls = self._cut(sheet, whitener, single)
 
@@ -134,8 +135,10 @@ class Deviance:
         """The number of iterations that cost about as much as a Hessian."""
         if self.width > MOST_HESSIAN_WIDTH:
             return sys.maxsize
-        # BFGS would never learn how little curvature there is away from a wall.
-        if self.paired or (self.walls is not None and self.walls.mislead_bfgs):
+        # BFGS would never learn how little curvature there is away from a wall, nor
+        # keep its digits beside a direction in which there is none.
+        misled = self.separated or (self.walls is not None and self.walls.mislead_bfgs)
+        if self.paired or misled:
             return 1
         return max(6, self.width // 8)
 

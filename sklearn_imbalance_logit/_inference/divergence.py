@@ -11,7 +11,7 @@ from .._linalg.matrices import row_dots, stack
 from .._linalg.rank import null_components
 from .._typing import Array, Matrix
 from .deviance import MOST_HESSIAN_WIDTH, Deviance, signed_rows
-from .nodes import FAINT_LOSS, LEAST_ROOT, Curves, Nodes, TermNodes
+from .nodes import FAINT_LOSS, Curves, Nodes, TermNodes
 from .placement import filled_in
 from .reach import Reach
 from .separated import Separated, find_separated
@@ -45,7 +45,7 @@ def bound_terms(
     cannot be found is left out, so an interval is never too narrow.
     """
     separated, loss = find_separated(basis, fit), fit.objective.loss
-    reach = Reach.of(separated.rows, separated.rays, fit.directions, terms)
+    reach = Reach.of(separated.rays, fit.directions, terms)
     sides = np.where(terms @ separated.inward > 0, 1, -1)
     normals = terms @ separated.factor.whitener
     estimates, errors = (
@@ -57,7 +57,7 @@ def bound_terms(
     zeros = sides * estimates / errors
     # With no overlap, a loss under this proves that every row is still separated.
     complete = overlap is None and basis.data.offset is None
-    proof = np.log(2) * min(separated.weights.min(), 1) if complete else None
+    floor = np.log(2) * min(separated.weights.min(), 1) if complete else FAINT_LOSS
     fitted = (
         (separated.rows[:0], separated.weights[:0])
         if overlap is None
@@ -72,9 +72,17 @@ def bound_terms(
         if not len(batch := batch[bounded]):
             return TermNodes.of([])
         goals = np.full(len(batch), goal)
-        curves = Curves(normals[batch], goals, zeros[batch], True, persistent)
+        curves = Curves(normals[batch], goals, zeros[batch], separated.far, persistent)
         deviance = _deviance(loss, fitted, separated, bears)
-        nodes = _trace(deviance, curves, separated, proof)
+        nodes = _first_nodes(deviance, curves, separated, floor)
+        # A term that is faint at zero may be free to go both ways. One that a complete
+        # separation can do without is sure to be.
+        free = [
+            np.isnan(slope)
+            and (complete or reach.can_return(batch[i], sides[batch[i]], bears[i]))
+            for i, slope in zip(nodes.curves, nodes.slopes, strict=True)
+        ]
+        nodes = refine(deviance, curves, nodes.take(~np.array(free, dtype=bool)))
         return filled_in(
             TermNodes(batch[nodes.curves], nodes.roots, nodes.positions, nodes.slopes)
         )
@@ -103,30 +111,19 @@ def _deviance(
     )
 
 
-def _trace(
-    deviance: Deviance, curves: Curves, separated: Separated, proof: float | None
+def _first_nodes(
+    deviance: Deviance, curves: Curves, separated: Separated, floor: float
 ) -> Nodes:
     """Begin where each term is zero or, failing that, where the prior holds it."""
     held, far, normals = separated.held, separated.far, curves.normals
     ways = (held, normals), (far, normals @ separated.freedom)
     starts = _best_starts(deviance, curves, *ways)
     everyone = np.arange(len(starts))
-    nodes = solve_nodes(deviance, curves, everyone, starts, proof or FAINT_LOSS)
+    nodes = solve_nodes(deviance, curves, everyone, starts, floor)
     if curves.persistent and (lost := np.flatnonzero(~nodes.valid)).size:
         more = solve_nodes(deviance, curves, lost, np.tile(held, (len(lost), 1)))
         nodes = nodes.joined(more)
-    # A term that a complete separation can do without is free to go both ways.
-    nodes = nodes.take(nodes.valid & (np.isfinite(nodes.slopes) | (proof is None)))
-    if not len(nodes.curves):
-        return nodes
-    # Every curve is faint at the far point, so its lower roots lie on the way there.
-    some, ends = nodes.curves, normals @ far
-    some = some[(nodes.roots > LEAST_ROOT) & (nodes.positions > ends[some])]
-    roots, points = np.zeros(len(some)), np.tile(far, (len(some), 1))
-    faint = Nodes(
-        some, ends[some], roots, roots * np.nan, roots == 0, points, normals[some]
-    )
-    return refine(deviance, curves, nodes.joined(faint))
+    return nodes.take(nodes.valid)
 
 
 def _best_starts(

@@ -25,15 +25,20 @@ LEAST_ROOT = 1.0
 class Curves:
     """Each one's unit normal, the root it must reach, and where its term is zero.
 
-    A ``diverging`` curve has no optimum: its root only tends to zero. One that is not
-    ``persistent`` is sought no further towards a node that failed.
+    A diverging curve has no optimum: its root only tends to zero, as it has nearly done
+    at the point ``far``. One that is not ``persistent`` is sought no further towards a
+    node that failed.
     """
 
     normals: Array
     goals: Array
     zeros: Array
-    diverging: bool = False
+    far: Array | None = None
     persistent: bool = True
+
+    @property
+    def diverging(self) -> bool:
+        return self.far is not None
 
 
 class Nodes(NamedTuple):

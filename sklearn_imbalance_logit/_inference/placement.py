@@ -13,7 +13,7 @@ UP_A_WALL = 3.0
 # Past this root a p-value is under 1e-15, and a bound on it will do.
 _DECISIVE_ROOT = 8.0
 # A curve that stays faint for this many standard errors is taken to be flat.
-_LONGEST_WALK = 64.0
+_LONGEST_WALK = 1e4
 _MOST_CUTS = 3
 # Over this rise in its logarithm, a cubic in the root misses that by under 0.001.
 _LONGEST_GAP = 0.4
@@ -83,9 +83,9 @@ def _cuts(
     counts = np.fmin(np.cbrt(excess), _MOST_CUTS).astype(int)
     counts[~nodes.valid[left + 1] | (faint & (high < goal))] = 1
     # Across a wide gap, aim no further than the goal. Nor, from a faint node, aim
-    # under the least root, which lies back along the tangent to the other's logarithm.
+    # under the least root.
     furthest = np.fmin(1.1 * (goal - low + 0.1) * first / width, counts / (counts + 1))
-    back = last * high * np.log(high / (0.8 * LEAST_ROOT)) / width
+    back = _way_back(high, last) / width
     gap, place = _spread(np.arange(len(left)), counts)
     part, returns = place / counts[gap], faint & nodes.valid[left + 1] & (back < 0.9)
     share = np.where(returns[gap], 1 - part * back[gap], part * furthest[gap])
@@ -112,6 +112,26 @@ def extensions(curves: Curves, nodes: Nodes) -> tuple[Array, Array]:
     return which[wanted], nodes.points[wanted] + distance * nodes.tangents[wanted]
 
 
+def retreats(curves: Curves, nodes: Nodes) -> tuple[Array, Array]:
+    """Go back from each diverging curve's first node, as far as its log root's tangent.
+
+    The way to the far point wakes no row that has been fitted, as a tangent might.
+    """
+    which, positions, roots, slopes, valid, points, _ = nodes
+    if curves.far is None:
+        return which[:0], points[:0]
+    length = positions - curves.normals[which] @ curves.far
+    wanted = valid & (roots > LEAST_ROOT) & (length > 0)
+    wanted[1:] &= which[1:] != which[:-1]
+    share = np.minimum(_way_back(roots, slopes) / length, 1)[wanted, None]
+    return which[wanted], points[wanted] + share * (curves.far - points[wanted])
+
+
+def _way_back(roots: Array, slopes: Array) -> Array:
+    """Return how far back the least root lies, if the root falls exponentially."""
+    return slopes * roots * np.log(roots / (0.8 * LEAST_ROOT))
+
+
 def _fall_short(curves: Curves, nodes: Nodes) -> Array:
     flat = np.isnan(nodes.slopes) & (nodes.positions > _LONGEST_WALK)
     return (nodes.roots < curves.goals[nodes.curves]) & ~flat
@@ -119,7 +139,7 @@ def _fall_short(curves: Curves, nodes: Nodes) -> Array:
 
 def filled_in(nodes: TermNodes) -> TermNodes:
     """Add nodes along cubics in the root's logarithm, for cubics in the root itself."""
-    terms, roots, values, slopes = nodes
+    terms, roots, values, slopes = nodes = _down_to_least_root(nodes)
     height = np.diff(np.log(roots))
     gaps = np.flatnonzero((np.diff(terms) == 0) & (height > _LONGEST_GAP))
     counts = (height[gaps] // _LONGEST_GAP).astype(int)
@@ -130,6 +150,21 @@ def filled_in(nodes: TermNodes) -> TermNodes:
     root = roots[left] * np.exp(share * height)
     added = TermNodes(terms[left], root, value, slope / (height * root))
     return TermNodes.of([nodes, added])
+
+
+def _down_to_least_root(nodes: TermNodes) -> TermNodes:
+    """Go on along the deviance's tangent where no lower node could be found.
+
+    The deviance is convex, so a bound read from there can only be too wide.
+    """
+    terms, roots, values, slopes = nodes
+    first = np.flatnonzero((np.diff(terms, prepend=-1) != 0) & (roots > LEAST_ROOT))
+    if not len(first):
+        return nodes
+    rate, least = slopes[first] / roots[first], np.full(len(first), LEAST_ROOT)
+    ends = values[first] - rate * (roots[first] ** 2 - least**2) / 2
+    added = terms[first], least, ends, rate * least
+    return TermNodes(*map(np.insert, nodes, [first] * 4, added))
 
 
 def _spread(gaps: Array, counts: Array) -> tuple[Array, Array]:

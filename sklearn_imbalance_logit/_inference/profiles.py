@@ -55,8 +55,8 @@ class Profiles:
         """Return each term's value at its own signed root.
 
         Between nodes that is a cubic. Beyond them it follows the tangent to the
-        deviance, or on a diverging side to its logarithm. Both are convex, so an
-        interval can only be too wide there.
+        deviance, which is convex, so an interval can only be too wide there. Under
+        a diverging term's least root, it follows the tangent to the logarithm.
         """
         terms, count = np.arange(len(root)), np.isfinite(self.roots).sum(axis=1)
         above = (self.roots <= root[:, None]).sum(axis=1)

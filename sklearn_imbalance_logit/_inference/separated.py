@@ -15,7 +15,8 @@ from .._glm.newton import Control, minimize
 from .._glm.objective import Objective, loss_hessian
 from .._glm.penalties import Ridge, weak_prior
 from .._linalg.factor import Factor
-from .._linalg.matrices import sparing_product, with_column
+from .._linalg.matrices import sparing_product
+from .._linalg.rank import CANCELLED
 from .._typing import Array, Matrix
 from .deviance import signed_rows
 from .nodes import FAINT_LOSS
@@ -34,7 +35,7 @@ class Separated:
     origin : the fit of the other rows.
     factor : whitens moves from there. The next three are in its coordinates.
     held, far : where the prior holds the rows, and where their loss is as good as zero.
-    freedom : the inverse of their Hessian at ``far``, within the recession directions.
+    freedom : the inverse of their Hessian on the way, within the recession directions.
     inward : a change in the parameters that separates them all.
     """
 
@@ -54,9 +55,12 @@ def find_separated(basis: Basis, fit: Fit) -> Separated:
     origin = basis.data.held if fit.solution is None else fit.solution.theta
     sample, factor = _sampled(basis, fit)
     rows, weights = signed_rows(fit.objective.loss, sample)
-    rays = Block(sparing_product(rows, fit.directions), weight=weights)
+    rays = Block(_rays(rows, fit.directions), weight=weights)
     held = fit.theta - origin
-    inward, far, inverse = _run_off(rays, rows @ origin, held[fit.pivots])
+    # The other rows' fit may put some of these so far out that they have no curvature.
+    inward, inverse = _run_off(rays, held[fit.pivots] * (fit.solution is None))
+    margins = -(rays.raw @ inward)
+    length = 1 + np.max(rows @ origin / margins, where=margins > 0, initial=0)
     factor = _loosened(factor, fit, rows, rays)
     span = factor.to_white(fit.directions)
     return Separated(
@@ -66,10 +70,16 @@ def find_separated(basis: Basis, fit: Fit) -> Separated:
         origin,
         factor,
         held=factor.to_white(held),
-        far=span @ far,
+        far=length * span @ inward,
         freedom=span @ inverse @ span.T,
         inward=fit.directions @ inward,
     )
+
+
+def _rays(rows: Matrix, directions: Array) -> Matrix:
+    """Return their product without rounding, which a long step would take for a way."""
+    rays = sparing_product(rows, directions)
+    return rays * (abs(rays) > CANCELLED * sparing_product(abs(rows), abs(directions)))
 
 
 def _sampled(basis: Basis, fit: Fit) -> tuple[Subsample, Factor]:
@@ -107,23 +117,15 @@ def _curvatures(loss: Loss, theta: Array, block: Block) -> Array:
     return loss.terms(block, block.scores(theta)).curvature
 
 
-def _run_off(rays: Block, offsets: Array, start: Array) -> tuple[Array, Array, Array]:
-    """Follow signed, separated rows along their recession directions.
+def _run_off(rays: Block, start: Array) -> tuple[Array, Array]:
+    """Return a direction that gives each signed row a wide margin, if any does.
 
-    Returns a direction that separates them all, a point at which their loss is as good
-    as zero, and the inverse of their Hessian there.
+    Also return the inverse of their Hessian there.
     """
-    width = len(start)
-    rows = LocalRows.of(Block(with_column(rays.raw, offsets), weight=rays.weight))
-    free = np.arange(1, width + 1)
-    objective = Objective(rows, LogisticLoss(), Ridge(np.zeros(width + 2)), free)
+    free, null = np.arange(1, len(start) + 1), np.zeros(len(start) + 1)
+    objective = Objective(LocalRows.of(rays), LogisticLoss(), Ridge(null), free)
+    point = objective.evaluate(np.append(0, start), True)
     control = Control(np.sqrt(_FAR_LOSS), 100, needs_optimum=False)
-    theta = np.concatenate([[0], start, [1]])
-    far = minimize(objective, objective.evaluate(theta, True), control).point
-    inward = far.theta[free]
-    if (rays.raw @ inward).max() >= 0:
-        theta = np.append(far.theta[:-1], 0)
-        point = objective.evaluate(theta, True)
-        inward = minimize(objective, point, control, may_diverge=True).theta[free]
+    far = minimize(objective, point, control).point
     assert isinstance(far.curvature, Factor)
-    return inward, far.theta[free], far.curvature.inverse()[1:-1, 1:-1]
+    return far.theta[1:], far.curvature.inverse()[1:, 1:]

@@ -7,12 +7,12 @@ import numpy as np
 
 from .._glm.refits.descent import Stopping, descend
 from .._glm.refits.walls import Walls
-from .._linalg.matrices import row_dots
-from .._linalg.precision import TINY
+from .._linalg.matrices import row_dots, row_norms
+from .._linalg.precision import SUM_ROUNDING, TINY
 from .._typing import Array
 from .deviance import MOST_HESSIAN_WIDTH, Deviance
 from .nodes import FAINT_LOSS, FAINT_ROOT, TOLERANCE, Curves, Nodes, TermNodes
-from .placement import UP_A_WALL, extensions, splits
+from .placement import UP_A_WALL, extensions, retreats, splits
 
 _MAX_ROUNDS, _MAX_ITERATIONS = 40, 60
 # Each curve may hold a matrix, so wide ones are traced a few at a time.
@@ -77,6 +77,8 @@ def solve_nodes(
     chords = np.nan if curves.diverging else positions / np.maximum(roots, TINY)
     slopes = np.where(faint, np.minimum(slopes, chords), slopes)
     valid = minima.converged & (faint | (minima.multipliers > 0))
+    # Further out than this, rounding alone would move the scores.
+    valid &= row_norms(minima.points) < TOLERANCE / SUM_ROUNDING
     return Nodes(which, positions, roots, slopes, valid, minima.points, minima.tangents)
 
 
@@ -84,7 +86,11 @@ def solve_nodes(
 def refine(deviance: Deviance, curves: Curves, nodes: Nodes) -> Nodes:
     """Add nodes until every curve reaches its goal and bends gently between them."""
     for _ in range(_MAX_ROUNDS):
-        wanted = splits(curves, nodes, deviance.walls), extensions(curves, nodes)
+        wanted = (
+            splits(curves, nodes, deviance.walls),
+            extensions(curves, nodes),
+            retreats(curves, nodes),
+        )
         which, starts = map(np.concatenate, zip(*wanted, strict=True))
         if not len(which):
             break

@@ -123,13 +123,6 @@ def sparing_product(X: Matrix, directions: Matrix) -> Matrix:
     return dense(X @ directions)
 
 
-def with_column(X: Matrix, column: Array) -> Matrix:
-    """Append a column."""
-    if sparse.issparse(X):
-        return sparse.hstack([X, sparse.csr_array(column[:, None])], format="csr")
-    return np.column_stack([X, column])
-
-
 def row_norms(rows: Array) -> Array:
     """Return the length of each row."""
     return np.sqrt(row_dots(rows, rows))

@@ -9,6 +9,7 @@ from scipy.special import log_expit, logsumexp
 
 from benchmarks.coverage.designs import Design, measure
 from sklearn_imbalance_logit import OwenLimitLogisticRegression as Owen
+from sklearn_imbalance_logit._inference import subsample
 from sklearn_imbalance_logit.exceptions import SeparationWarning
 from tests import reference, samples
 
@@ -329,3 +330,42 @@ def test_a_wall_that_a_profile_leaves_holds_nothing_back(seed):
         free = side * reference.logistic_fit(A, labels, offset=end * rest[:, 1])[1] > 0
         loss = profile(rest[:, 1 - free :], labels, 1 + free, end)
         assert loss + model.log_likelihood_ == pytest.approx(1.9207, 0.05)
+
+
+def graded_loans(seed):
+    """Return 20 events among 35 grades, a rate that they nearly fix, and 11 regions."""
+    rng = np.random.default_rng(seed)
+    X, y = samples.gaussian(400, 20, 8, seed, 1.5)
+    risk = rng.gamma(3, size=400) * (1 + 0.7 * y)
+    levels = np.minimum((risk * 35 / 9).astype(int), 35), rng.integers(11, size=400)
+    X[:, 0] = np.log(levels[0] + 5 + rng.choice([0, 0.3], 400, p=[0.9, 0.1]))
+    factors = (each[:, None] == np.unique(each)[1:] for each in levels)
+    return np.hstack([np.exp(X), *factors]), y
+
+
+@pytest.mark.parametrize("seed", [1, 5, 8, 16])
+def test_many_crossing_levels_without_events_have_the_profiles_bounds(seed):
+    X, y = graded_loans(seed)
+    with pytest.warns(SeparationWarning):
+        model = Owen(regime="finite").fit(X, y)
+    ends = model.conf_int(kind="model")
+    bounded = np.flatnonzero(np.isfinite(ends).sum(axis=1) == 1)
+    assert len(bounded) > 3
+    assert np.abs(ends[np.isfinite(ends)]).max() < 1e4
+    for column in bounded[:4]:
+        (end,) = ends[column][np.isfinite(ends[column])]
+        drop = profile(X, y, column + 1, end) + model.log_likelihood_
+        assert drop == pytest.approx(2.996, 0.05)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_subsample_keeps_every_small_levels_profile_among_many_columns(
+    seed, monkeypatch
+):
+    X, y = samples.gaussian(60_000, 900, 4, seed)
+    levels = np.random.default_rng(seed).integers(250, size=len(y))
+    X = np.hstack([X, levels[:, None] == np.unique(levels[y == 1])[:20]])
+    found = Owen(regime="finite").fit(X, y).conf_int(0.999)
+    monkeypatch.setattr(subsample, "_ALL_VALUES", X.size)
+    whole = Owen(regime="finite").fit(X, y).conf_int(0.999)
+    assert (np.abs(found - whole) < 0.015 * np.ptp(whole, axis=1)[:, None]).all()

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._linalg.matrices import row_norms
-from ..._linalg.precision import SUM_ROUNDING, TINY
+from ..._linalg.precision import HALF_PRECISION, SUM_ROUNDING, TINY
 from ..._typing import Array
 from ..line_search import SUFFICIENT_DECREASE
 from .bfgs import Inverses, padded
@@ -131,7 +131,10 @@ def descend(
             if fresh is not None and hessians is not None:
                 fresh[bad] = hessians[bad]
         if fresh is None:
-            inverses.update(step, gradients - pairs[:, 0])
+            change = gradients - pairs[:, 0]
+            # A step that met no curvature would leave the inverse without digits.
+            change[np.vecdot(change, step) < HALF_PRECISION * (share * length) ** 2] = 0
+            inverses.update(step, change)
         points, values, pairs[:, 0], hessians = trial, new_values, gradients, fresh
         if not every_time and iteration % stopping.period == 0:
             inverses = Inverses(evaluate(index, points, True)[2])
