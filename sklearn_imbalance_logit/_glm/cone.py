@@ -99,15 +99,19 @@ def separating_direction(
     span = span / np.abs(np.append(1, constraints.unit)[:, None] * span).max(axis=0)
     total = rows.reduce(lambda block: block.moments(constraints.factors(block)))
     aim, batch = (total + constraints.pooled) @ span, max(200, 2 * span.shape[1])
-    active = constraints.pooled[None] @ span
+    active, direction = constraints.pooled[None] @ span, np.empty(0)
     for _ in range(_MAX_ROUNDS):
         inside = projected(aim, active)
         if np.linalg.norm(inside) < _STRICT:
             return None
-        # What was left of the aim may be mostly rounding, which a second pass removes.
-        inside = projected(inside / np.abs(inside).max(), active)
+        inside /= np.abs(inside).max()
+        if (active @ inside).min() < -_WRONG_SIDE / 8:
+            # So little was left of the aim that it was partly rounding, or wholly.
+            inside = projected(inside, active)
         if aim @ inside < 8 * _STRICT or np.abs(inside).max() < 0.5:
             return None
+        if np.array_equal(span @ inside, direction):
+            break
         direction = span @ inside
         find = partial(_violations, constraints, direction, batch)
         ranks, violated = rows.reduce(find, partial(_worst_of_both, batch))
@@ -120,9 +124,13 @@ def separating_direction(
 def projected(vector: Array, rows: Array) -> Array:
     """Return the nearest vector that has no negative product with any of the rows."""
     try:
-        return vector + nearest_combination(rows, -vector) @ rows
+        nearest = vector + nearest_combination(rows, -vector) @ rows
     except RuntimeError as error:
         raise UndecidedError from error
+    # On degenerate rows, SciPy can return a wrong answer in silence.
+    if not (rows @ nearest).min() >= -THIRD_PRECISION * np.linalg.norm(vector):
+        raise UndecidedError
+    return nearest
 
 
 def nearest_combination(rays: Array, target: Array) -> Array:

@@ -19,7 +19,7 @@ _SHORTFALL = 30
 # A Newton step that leaves a decrement under this has changed the Hessian by under 5%,
 # even for a level with one event.
 _UNCHANGED = 1e-3
-_MEMORY = 8
+_REMEMBERED_STEPS = 8
 # With a decrement under this, each Newton step should cut it by more than this.
 _NEAR_INFIMUM = 0.1
 # Decrements that fall at this rate are converging quadratically.
@@ -75,19 +75,21 @@ def minimize(
 ) -> Solution:
     """Minimise from ``point``. If that has no curvature, ``curvature`` stands in.
 
-    Convergence is judged on an exact Hessian, and needs a Newton step that moves no
-    row's score by 1/2. Such a step leaves every residual its sign while cancelling
-    the gradient, which proves that a finite optimum exists. With ``may_diverge``,
-    the search gives up at the first sign that none does.
+    Convergence is judged on an exact Hessian, or without ``needs_hessian`` on one from
+    close by, and needs a Newton step that moves no row's score by 1/2. Such a step
+    leaves every residual its sign while cancelling the gradient, which proves that a
+    finite optimum exists. With ``may_diverge``, the search gives up at the first sign
+    that none does.
     """
-    goal, costly = control.tol * control.scale, has_costly_hessian(objective)
-    if costly and control.needs_optimum and control.needs_hessian:
-        goal = np.clip(_ROUNDING_FLOOR * control.scale, goal, _SHORTFALL * goal)
+    costly, scale = has_costly_hessian(objective), control.scale
+    goal = _goal(control, costly)
     foresees = not (control.needs_hessian or objective.wide)
-    updates: list[tuple[Array, Array]] = []
     schedule = HessianSchedule(objective, goal, control.needs_optimum)
     # Such a penalty's Hessian is itself a stand-in, which the last steps can improve.
-    recent, stands_in = None, objective.penalty.needs_hessian
+    memory = _REMEMBERED_STEPS if objective.penalty.needs_hessian else 0
+    updates: list[tuple[Array, Array]] = []
+    # The last point with an exact Hessian, for as long as that still holds.
+    recent = None
     for iteration in range(1, control.max_iter + 1):
         if may_diverge and point.separates:
             return Solution(point.theta, point, Status.SEPARATED, iteration)
@@ -95,24 +97,21 @@ def minimize(
             break
         exact = point.curvature is not None
         if exact:
-            curvature, updates = point.curvature, updates[-_MEMORY:] * stands_in
+            curvature, updates = point.curvature, updates[-memory:] if memory else []
         assert curvature is not None
         step = -_solve(curvature, updates, point.gradient)
         decrement = math.sqrt(max(-point.gradient.dot(step), 0))
         if control.report:
             control.report(decrement / goal)
         rate = schedule.record(decrement)
-        at_floor = decrement < _ROUNDING_FLOOR * control.scale and rate > 0.5
+        at_floor = decrement < _ROUNDING_FLOOR * scale and rate > 0.5
         if decrement <= goal and not control.needs_optimum:
             point = point._replace(curvature=curvature)
             return Solution(point.theta, point, Status.CONVERGED, iteration)
         if exact and may_diverge and curvature.singular:
             return Solution(point.theta, point, Status.DIVERGING, iteration)
-        # Newton's method squares the error, so the rate shows what the step will leave.
-        # A step on the Hessian before that one has about twice the same rate.
-        left = decrement * (rate**2 if exact else 3 * rate)
         foreseen = (
-            foresees and exact != costly and 0 < rate < _QUADRATIC and left <= goal
+            foresees and exact != costly and _left(decrement, rate, exact) <= goal
         )
         recent = point if exact else recent if decrement < _UNCHANGED else None
         if recent and (foreseen or (exact and (decrement <= goal or at_floor))):
@@ -132,18 +131,18 @@ def minimize(
         ):
             return Solution(point.theta, point, Status.DIVERGING, iteration)
         refresh = schedule.is_due(
-            len(updates), exact, control.scale if foresees and not recent else 0
+            len(updates), exact, scale if foresees and not recent else 0
         )
         following = search_line(objective, point, step, refresh, may_diverge)
         if following is None and exact:
-            done = decrement < 100 * _ROUNDING_FLOOR * control.scale
+            done = decrement < 100 * _ROUNDING_FLOOR * scale
             status = Status.CONVERGED if done else Status.UNFINISHED
             if may_diverge and not _is_settled(objective, point, step, decrement):
                 status = Status.DIVERGING
             return Solution(point.theta, point, status, iteration)
         if following is None or (refresh and following.curvature is None):
             following = objective.evaluate((following or point).theta, True)
-        if following.curvature is None or (stands_in and decrement < _NEAR_INFIMUM):
+        if following.curvature is None or (memory and decrement < _NEAR_INFIMUM):
             change = following.theta - point.theta, following.gradient - point.gradient
             if change[0] @ change[1] > 0:
                 updates.append(change)
@@ -151,6 +150,24 @@ def minimize(
     if point.curvature is None:
         point = objective.evaluate(point.theta, True)
     return Solution(point.theta, point, Status.UNFINISHED, control.max_iter)
+
+
+def _goal(control: Control, costly: bool) -> float:
+    """Return the decrement at which to stop."""
+    goal = control.tol * control.scale
+    if costly and control.needs_optimum and control.needs_hessian:
+        return min(max(_ROUNDING_FLOOR * control.scale, goal), _SHORTFALL * goal)
+    return goal
+
+
+def _left(decrement: float, rate: float, exact: bool) -> float:
+    """Foresee the decrement that the next step will leave, if the last one shows it.
+
+    Newton's step squares the rate. One on the Hessian before it about doubles it.
+    """
+    if not 0 < rate < _QUADRATIC:
+        return np.inf
+    return decrement * (rate**2 if exact else 3 * rate)
 
 
 def _is_settled(

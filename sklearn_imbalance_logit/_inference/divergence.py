@@ -7,7 +7,7 @@ from .._data.basis import Basis
 from .._data.coordinates import Coordinates
 from .._glm.fit import Fit
 from .._glm.losses import Loss
-from .._linalg.matrices import row_dots, stack
+from .._linalg.matrices import row_dots, row_norms, stack
 from .._linalg.rank import null_components
 from .._typing import Array, Matrix
 from .deviance import MOST_HESSIAN_WIDTH, Deviance, signed_rows
@@ -48,10 +48,7 @@ def bound_terms(
     reach = Reach.of(separated.rays, fit.directions, terms)
     sides = np.where(terms @ separated.inward > 0, 1, -1)
     normals = terms @ separated.factor.whitener
-    estimates, errors = (
-        terms @ separated.origin + shifts,
-        np.linalg.norm(normals, axis=1),
-    )
+    estimates, errors = terms @ separated.origin + shifts, row_norms(normals)
     # Each curve goes against its term's way.
     normals *= (-sides / errors)[:, None]
     zeros = sides * estimates / errors

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from scipy.optimize import linprog
 
+from benchmarks.data import tokens
 from sklearn_imbalance_logit._data.basis import find_basis
 from sklearn_imbalance_logit._data.dataset import describe
 from sklearn_imbalance_logit._data.rows import LocalRows, cut
@@ -72,3 +73,17 @@ def test_a_failed_search_is_no_answer(monkeypatch):
     monkeypatch.setattr(cone, "nnls", Mock(side_effect=RuntimeError))
     with pytest.raises(cone.UndecidedError):
         direction_of(*samples.separated())
+
+
+def test_the_cone_has_a_direction_among_hundreds_of_tied_counts():
+    X, y = tokens(5000, 20, 300, 0.05)
+    direction = direction_of(X, y)
+    margins = (X @ direction[1:] + direction[0]) * (2 * y - 1)
+    assert margins.min() > -1e-7
+    assert margins.max() > 1e-3
+
+
+def test_a_wrong_projection_is_no_answer(monkeypatch):
+    monkeypatch.setattr(cone, "nnls", lambda A, b, maxiter: [np.zeros(A.shape[1])])
+    with pytest.raises(cone.UndecidedError):
+        direction_of(*samples.gaussian())

@@ -57,7 +57,10 @@ class Spans(Whole):
                 found[self.used] = length = np.sqrt(new.dot(new))
                 if not length < THIRD_PRECISION * np.linalg.norm(part):
                     break
-            new *= 1 / length if TINY < length < np.inf else 0
+            if TINY < length < np.inf:
+                new /= length
+            else:
+                new[:] = 0
         self.used += 1
         return coordinates
 
