@@ -123,11 +123,13 @@ def separating_direction(
 
 def projected(vector: Array, rows: Array) -> Array:
     """Return the nearest vector that has no negative product with any of the rows."""
+    # A faint cost on the shares keeps rows that cancel from passing off their rounding,
+    # times 1e16, as a further row.
+    lifted = np.column_stack([rows, np.full(len(rows), _WRONG_SIDE)])
     try:
-        nearest = vector + nearest_combination(rows, -vector) @ rows
+        nearest = vector + nearest_combination(lifted, np.append(-vector, 0)) @ rows
     except RuntimeError as error:
         raise UndecidedError from error
-    # On degenerate rows, SciPy can return a wrong answer in silence.
     if not (rows @ nearest).min() >= -THIRD_PRECISION * np.linalg.norm(vector):
         raise UndecidedError
     return nearest
