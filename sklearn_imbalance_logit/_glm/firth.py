@@ -10,7 +10,7 @@ from .._data.blocks import Block
 from .._data.dataset import Dataset
 from .._data.rows import Rows
 from .._linalg.factor import Factor
-from .._linalg.precision import THIRD_PRECISION
+from .._linalg.precision import SUM_ROUNDING, THIRD_PRECISION
 from .._typing import Array
 from .fit import Fit, finite_fit
 from .leverage import score_variances
@@ -37,7 +37,8 @@ class Jeffreys(Penalty):
     def terms(self, theta: Array, hessian: Array | None) -> tuple[float, Array, Array]:
         assert hessian is not None
         factor = Factor(hessian, self.free)
-        if factor.pivot == 0:
+        # A determinant that rounding sets is far too large, and would draw the fit.
+        if factor.pivot < SUM_ROUNDING:
             return np.inf, np.zeros(len(theta)), hessian
         gradient, second = self.rows.reduce(partial(_sums, theta, factor.whitener))
         return -factor.log_determinant / 2, gradient, second

@@ -113,3 +113,15 @@ def test_firths_fit_converges_on_nearly_redundant_columns(seed):
     )
     assert mixed.n_iter_[0] < 30
     assert_allclose(mixed.coef_ @ mixing.T, plain.coef_, atol=1e-4)
+
+
+@pytest.mark.parametrize("n_levels", [3, 12, 30])
+def test_firths_fit_takes_a_tiny_reference_level_of_events_alone(n_levels):
+    rng = np.random.default_rng(0)
+    sizes, events = rng.integers(5000, 10000, n_levels), rng.integers(3, 40, n_levels)
+    sizes[0] = events[0] = 2
+    X, y = np.tile(np.eye(n_levels)[:, 1:], (2, 1)), np.repeat([1, 0], n_levels)
+    model = Owen(firth=True, weight_type="frequency", intervals=False)
+    model.fit(X, y, np.r_[events, sizes - events])
+    log_odds = np.log((events + 0.5) / (sizes - events + 0.5))
+    assert_allclose(model.coef_[0], log_odds[1:] - log_odds[0], atol=1e-6)
