@@ -20,3 +20,14 @@ def test_coordinates_keep_every_product_and_lift_back():
     spans.keep(np.array([2, 0]))
     for whole, coordinates in zip(vectors, lowered, strict=True):
         assert_allclose(spans.lift(coordinates[[2, 0]]), whole[[2, 0]], atol=1e-12)
+
+
+def test_the_basis_stays_orthogonal_when_each_vector_adds_little():
+    rng, spans = np.random.default_rng(0), Spans(1, 200, 60)
+    vector = np.zeros((1, 200))
+    for _ in range(60):
+        vector = vector + 0.01 * rng.normal(size=200) * np.linalg.norm(vector) / 14
+        vector[0, 0] += not vector.any()
+        spans.lower(vector)
+    basis = spans.bases[0][:60]
+    assert_allclose(basis @ basis.T, np.eye(60), atol=1e-14)

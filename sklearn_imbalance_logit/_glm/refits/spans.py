@@ -7,7 +7,7 @@ a step on its way to a pass need be written out in full.
 
 import numpy as np
 
-from ..._linalg.precision import THIRD_PRECISION, TINY
+from ..._linalg.precision import TINY
 from ..._typing import Array
 
 # On fewer columns, whole vectors stay in the cache and cost less than a loop.
@@ -49,13 +49,13 @@ class Spans(Whole):
                 basis[self.used],
                 found[: self.used],
             )
-            # What is left after much has cancelled needs a second pass.
+            # If most has cancelled, the rest needs a second pass (Daniel et al., 1976).
             for _ in range(2):
                 part = known.dot(vector)
                 shares += part
                 vector = np.subtract(vector, part.dot(known), out=new)
                 found[self.used] = length = np.sqrt(new.dot(new))
-                if not length < THIRD_PRECISION * np.linalg.norm(part):
+                if not length < np.linalg.norm(part):
                     break
             if TINY < length < np.inf:
                 new /= length
