@@ -62,10 +62,10 @@ class Boundary(NamedTuple):
     Where a level has no events, the drop in log-likelihood is minus the log of the
     chance of such data. That is the rule of three, and 2 degrees of freedom; 1 would
     miss 15% of the time. Every term helps to separate all the rows, so complete
-    separation takes one for each.
+    separation takes one for each. A few rows that overlap do little to change that.
     """
 
-    df: int = 2
+    df: float = 2
     design_effect: float = 1.0
 
     def root(self, level: float) -> float:

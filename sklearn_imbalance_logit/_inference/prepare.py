@@ -80,9 +80,10 @@ def with_covariances(request: Request) -> Inference:
         limit = request.limit[0].theta
         conditional = sandwiches(*request.limit, request.known_rate).conditional
     directions, pivots = _measured(coordinates, fit.directions, fit.pivots)
+    status = _status(basis, fit)
     return Inference(
         reported=sign * coordinates.raw(request.reported) + 0.0,
-        status=_status(basis, fit),
+        status=status,
         coordinates=coordinates,
         theta=sign * (fit.theta + shift),
         limit=sign * (limit + shift),
@@ -93,12 +94,26 @@ def with_covariances(request: Request) -> Inference:
         n_groups=built.n_groups,
         df=built.n_groups - len(fit.objective.free) if built.n_groups else np.inf,
         profiles=Profiles.of(*TermNodes.of([]), np.zeros(size, dtype=int)),
-        boundary=Boundary(2 if sums else max(len(basis.kept), 2), design_effect),
+        boundary=Boundary(_boundary_df(basis, fit, status), design_effect),
         directions=directions,
         pivots=pivots,
         null=coordinates.unmixed(basis.null)[1:],
         counts=indicator_counts(basis.data.unmixed),
     )
+
+
+def _boundary_df(basis: Basis, fit: Fit, status: Array) -> float:
+    """Count the directions, by the lesser share of a class that they separate.
+
+    Those of two-valued columns are left out, since one pure level helps no other.
+    """
+    if fit.solution is None:
+        return max(len(basis.kept), 2)
+    share = 1 - (fit.data.totals / basis.data.totals).max()
+    if len(fit.pivots) * share <= 2:
+        return 2
+    graded = (status[1:] == "diverging") & ~basis.data.unmixed.two_valued
+    return max(float(min(len(fit.pivots), graded.sum()) * share), 2)
 
 
 def _measured(

@@ -1,0 +1,36 @@
+"""How far the deviance may rise at a diverging term's bound."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from sklearn_imbalance_logit import OwenLimitLogisticRegression as Owen
+from tests import samples
+
+
+def test_a_tied_pair_does_not_narrow_the_bounds_of_a_separation():
+    rng, truth, covered = np.random.default_rng(0), np.full(8, 3.0), []
+    while len(covered) < 15:
+        X = rng.normal(size=(120, 8))
+        scores = X @ truth - 8
+        y = rng.logistic(size=120) < scores
+        if samples.fit_quietly(Owen(intervals=False), X, y).log_likelihood_ < 0:
+            continue
+        tied = np.abs(scores).argmin()
+        X, y = np.vstack([X, X[tied]]), np.append(y, ~y[tied])
+        model = samples.fit_quietly(Owen(), X, y)
+        if len(model.diagnostics_["diverging_columns"]):
+            lower, upper = model.conf_int().T
+            assert np.isfinite(lower).any()
+            covered.append((lower <= truth) & (truth <= upper))
+    assert np.mean(covered) > 0.9
+
+
+@pytest.mark.parametrize("coding", [(0, 1), (-0.3, 2.5), (1, 0)])
+def test_many_pure_levels_keep_the_rule_of_three(coding):
+    level = np.repeat(np.arange(41), [200] + [10] * 40)
+    y = np.where(level == 0, np.arange(600) < 20, level > 30)
+    X = np.where(level[:, None] == np.arange(1, 41), coding[1], coding[0])
+    model = samples.fit_quietly(Owen(regime="finite"), X, y)
+    assert np.isfinite(model.conf_int()).sum() == 40
+    assert_allclose(model.conf_int(), model.conf_int(kind="model"))
