@@ -176,7 +176,7 @@ class Block:
         """Return the sum of ``factor * outer([1, x], [1, x])``, for factors >= 0."""
         root = np.ones(len(self)) if factor is None else np.sqrt(factor)
         if self._design is not None:
-            columns = self._design.T * root
+            columns: Array = self._design.T * root
             return columns.dot(columns.T)
         scaled = scale_rows(self.X, root)
         gram = np.empty((scaled.shape[1] + 1,) * 2)
