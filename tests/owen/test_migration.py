@@ -37,3 +37,4 @@ def test_bounds_are_kept_and_other_intervals_are_walds(path):
     assert_allclose(table["estimate"], np.append(model.intercept_, model.coef_))
     assert len(model.marginal_effects(X).terms) == X.shape[1]
     assert (model.offset, model.firth, model.intervals) == (None, False, True)
+    assert model.warm_start is False
