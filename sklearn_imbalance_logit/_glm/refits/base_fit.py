@@ -1,7 +1,7 @@
 """The fit without an added row, and what its refits reuse."""
 
 from concurrent.futures import Executor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -10,6 +10,8 @@ from scipy import sparse
 from ..._data.blocks import Block
 from ..._data.rows import LocalRows
 from ..._linalg.factor import MAX_MATRIX_WIDTH, Factor
+from ..._linalg.matrices import row_norms
+from ..._linalg.precision import THIRD_PRECISION
 from ..._typing import Array
 from ..leave_one_out import factor_at
 from ..leverage import score_variances
@@ -17,12 +19,15 @@ from ..losses import LogisticLoss
 from ..objective import Objective, Point
 from ..penalties import Ridge
 from .bounds import Bound, LengthBound, RidgeBound
-from .expansion import MAX_WIDTH, Stage, expand
+from .expansion import MAX_WIDTH, Expansion, expand
 from .gradients import loss_gradients, rough_error
-from .whiteners import ExactWhitener, Whitener, block_whitener
+from .rounded import RoundedPass
+from .whiteners import BlockWhitener, ExactWhitener, Whitener, block_whitener
 
 # A factor is no larger than dense rows, and saves most of each refit's passes.
 MAX_DENSE_WIDTH = 4 * MAX_MATRIX_WIDTH
+
+Stage = Expansion | RoundedPass
 
 
 @dataclass(frozen=True)
@@ -62,6 +67,10 @@ class BaseFit:
             thetas = self.moved(step)
             gradients = loss_gradients(self.rows, thetas, rough)
             return whiten(gradients + self.penalty.gradient(thetas))
+        if isinstance(stage, RoundedPass):
+            change = stage.change(step)
+            change += self.residual.astype(stage.dtype)
+            return change
         gradients = self.residual + step + stage.quadratic_term(step)
         if len(stage.exact):
             gradients += whiten(loss_gradients(stage.exact, self.moved(step), rough))
@@ -99,7 +108,22 @@ def prepare(
     base = BaseFit(
         block, theta, penalty, free, whitener, residual, bound, rounding, stages
     )
+    if isinstance(bound, RidgeBound) and sparse.issparse(block.X):
+        base = replace(base, stages=_rounded_passes(base, bound.inflation))
     return base, point
+
+
+@np.errstate(all="ignore")
+def _rounded_passes(base: BaseFit, inflation: float) -> tuple[RoundedPass, ...]:
+    """Measure a pass in single precision against one in double, to see if it serves."""
+    assert isinstance(base.whitener, BlockWhitener)
+    stage = RoundedPass.of(base.rows, base.theta, base.penalty.diagonal, base.whitener)
+    probes = stage.probes()
+    errors = base.gradient(probes, stage, None) - base.gradient(probes, None, None)
+    # An error is bounded as if it lay along the Hessian's least direction, for which
+    # rounding has no preference.
+    rounding = float(row_norms(errors).max()) / inflation
+    return (replace(stage, rounding=rounding),) if rounding < THIRD_PRECISION else ()
 
 
 def longest_row(rows: LocalRows, whitener: Array) -> float:

@@ -9,9 +9,9 @@ import numpy as np
 
 from ..._linalg.matrices import row_dots, row_norms
 from ..._typing import Array
-from .base_fit import BaseFit
+from .base_fit import BaseFit, Stage
 from .errors import Errors, Goal
-from .expansion import Stage
+from .expansion import Expansion
 from .proximal import Iteration, Proposal, first_proposal
 from .spans import spans_for
 from .stiff import newton_refits, suits_newton
@@ -77,6 +77,8 @@ class Batch:
         )
         if len(index):
             goal = np.where(expected < 1, np.maximum(1 - expected, 0.1), expected) / 2
+            # Leave room for the step, and so the truncation, to grow.
+            goal = np.maximum(goal, 1 - 2 * expected)
             self._iterate(index, stage, goal, n_iterations, stopped)
             length = row_norms(self.step[index])
             truncation = stage.truncation(self.step[index], length)
@@ -95,7 +97,8 @@ class Batch:
     ) -> None:
         """Iterate on a stage or on all the rows, from the best steps so far."""
         base, residual, margin = self.base, self.residual[index], self.margin[index]
-        spans = spans_for(len(index), len(base.residual), n_iterations + 3)
+        dtype = np.float64 if stage is None else stage.dtype
+        spans = spans_for(len(index), len(base.residual), n_iterations + 3, dtype)
         left = np.broadcast_to(base.residual, (len(index), len(base.residual)))
         z, left, step = map(spans.lower, (self.z[index], left, self.step[index]))
         slope = self.weight * residual[:, None] * z - left
@@ -104,11 +107,11 @@ class Batch:
         )
         models = Iteration(z, self.start[index], self.weight, left, guess)
         for done in range(1, n_iterations + 1):
-            rough, rounding = self._roughness(index, models, goal)
+            rough, rounding = self._roughness(index, models, goal, dtype)
             gradient = base.gradient(spans.lift(models.proposal.step), stage, rough)
             models.advance(spans.lower(gradient))
             error = self.errors.estimate(index, models, done == 1)
-            if stage is None:
+            if not isinstance(stage, Expansion):
                 error = np.fmin(error, self.errors.if_well_fitted(index, models))
             error += rounding
             step, _, _, residual, margin, _ = models.proposal
@@ -127,11 +130,11 @@ class Batch:
                 spans.keep(kept)
 
     def _roughness(
-        self, index: Array, models: Iteration, goal: Array
+        self, index: Array, models: Iteration, goal: Array, dtype: type
     ) -> tuple[Array | None, Array | float]:
         """Say which gradients may be rough, and what that adds to each error."""
         rough_error = self.base.rough_error
-        if rough_error is None:
+        if rough_error is None or dtype is not np.float64:
             return None, 0.0
         rounding = rough_error * self.errors.sensitivity[index]
         rough = rounding < _ROUGH_SHARE * np.fmax(_BEST_RATE * self.error[index], goal)

@@ -65,10 +65,14 @@ class RidgeBound:
 
     least: float
 
+    @property
+    def inflation(self) -> float:
+        """The norm of the inverse Hessian at the base fit."""
+        return 1 / max(self.least, _LARGEST_INFLATION**-2)
+
     def drift(self, step: Array, radius: Array) -> tuple[Array, Array]:
         # The refit may itself halve the curvature.
-        inflation = 2 / max(self.least, _LARGEST_INFLATION**-2)
-        return np.full(len(step), np.inf), np.full(len(step), inflation)
+        return np.full(len(step), np.inf), np.full(len(step), 2 * self.inflation)
 
 
 Bound = FormBound | LengthBound | RidgeBound

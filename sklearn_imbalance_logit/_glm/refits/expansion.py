@@ -6,7 +6,7 @@ weighted curvature ``w``, and a refit moves the parameters by ``step``.
 
 from dataclasses import dataclass
 from functools import cache, partial
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -20,7 +20,7 @@ from .bounds import RADII, FormBound
 # The third derivative has the cube of this many entries.
 MAX_WIDTH = 101
 _EXACT_ROWS = (0, 128, 1024, 8192, 65536)
-# An iten's own work takes about as long as summing this many rows.
+# An iteration's own work takes about as long as summing this many rows.
 _OVERHEAD_ROWS = 512
 # The sums are in single precision. They are good to this share of their terms' sizes.
 _SINGLE = np.finfo(np.float32)
@@ -31,12 +31,14 @@ _RANGE = float(_SINGLE.tiny) ** (-1 / 3)
 
 
 @dataclass(frozen=True)
-class Stage:
+class Expansion:
     """Sums some ``exact`` training rows as they are, and expands all the others.
 
     ``gradient`` and ``hessian`` are the exact rows' at the base fit. ``tensor`` is half
     the others' third derivative, a row for each pair of coordinates.
     """
+
+    dtype: ClassVar[type] = np.float64
 
     exact: Block
     gradient: Array
@@ -67,7 +69,7 @@ def _pairs(width: int) -> tuple[Array, ...]:
 
 def expand(
     block: Block, rows: LocalRows, theta: Array, whitener: Array
-) -> tuple[FormBound, tuple[Stage, ...]]:
+) -> tuple[FormBound, tuple[Expansion, ...]]:
     """Return the bound of all the rows, and the stages that their number repays.
 
     ``block`` and ``rows`` are the same rows, whole and cut.
@@ -87,7 +89,7 @@ def expand(
         part = exact.take(slice(size))
         derivatives = _derivatives(part, theta, whitener)
         tensor, bound = _pack(totals[0]), FormBound(*totals[1:])
-        stages.append(Stage(part, *derivatives, tensor, bound))
+        stages.append(Expansion(part, *derivatives, tensor, bound))
         segment = exact.take(slice(smaller, size))
     return stages[-1].bound, tuple(reversed(stages))
 

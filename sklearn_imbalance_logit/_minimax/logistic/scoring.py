@@ -12,7 +12,11 @@ from joblib import Parallel, delayed
 
 from ..._base.progress import Progress
 from ..._data.threads import serial_blas, sharing_cores
+from ..._glm.refits.base_fit import BaseFit
+from ..._glm.refits.expansion import Expansion
+from ..._glm.refits.rounded import RoundedPass
 from ..._glm.refits.spans import SPANNED_WIDTH
+from ..._linalg.matrices import slices
 from ..._typing import Array, Matrix
 from ..._validation.features import row_batches
 from .model import Model
@@ -27,6 +31,8 @@ _ASSUMED_WORKERS = 8
 # joblib polls its workers every 10 ms, so a short job gains nothing from them. Nor do
 # rows so cheap that threads would spend their time waiting for the interpreter.
 _SHORTEST_SHARED_JOB, _CHEAPEST_SHARED_ROW = 0.1, 15e-6
+# A pass over this many values takes about a millisecond.
+_LONG_PASS = 2**19
 # Not every backend can report a batch as it ends, so progress is shown between rounds.
 _ROUNDS = 20
 
@@ -64,13 +70,14 @@ def score_rows(
 ) -> tuple[Array, int]:
     """Return what ``read`` makes of each row's refits, and the number that failed."""
     n_rows = X.shape[0]
-    first, *batches = _batches(model, n_rows)
+    (first, *batches), results = _batches(model.base, n_rows), []
     with sharing_cores(n_jobs) as workers, closing(_Job(request, read)) as job:
-        started = time.perf_counter()
-        results = [_score_batch(model, X[first] if batches else X, job)]
-        each = (time.perf_counter() - started) / first.stop
-        if each < _CHEAPEST_SHARED_ROW or each * n_rows < _SHORTEST_SHARED_JOB:
-            workers = 1
+        if first.stop:
+            started = time.perf_counter()
+            results.append(_score_batch(model, X[first] if batches else X, job))
+            each = (time.perf_counter() - started) / first.stop
+            if each < _CHEAPEST_SHARED_ROW or each * n_rows < _SHORTEST_SHARED_JOB:
+                workers = 1
         job.host = os.getpid() if workers > 1 else None
         size = max(len(batches) // (_ROUNDS if progress.shown else 1), 2 * workers)
         for start in range(0, len(batches), size):
@@ -85,18 +92,25 @@ def score_rows(
     return np.concatenate(values), sum(failures)
 
 
-def _batches(model: Model, n_rows: int) -> list[slice]:
-    """Cut rows into batches. The first is run alone, to see how long they all take."""
-    base = model.base
-    width = len(base.theta)
+def _batches(base: BaseFit, n_rows: int) -> list[slice]:
+    """Cut rows into batches. The first is run alone, to see how long they all take.
+
+    It is empty where a pass is so long that there is no doubt.
+    """
+    width, pass_values = len(base.theta), max(base.rows.raw.size, 1)
+    expands = any(isinstance(stage, Expansion) for stage in base.stages)
     vectors = _VECTORS_PER_ROW if width < SPANNED_WIDTH else _SPANNED_VECTORS_PER_ROW
-    values = vectors * width + (3 * width**2 if base.stages else 0)
+    if any(isinstance(stage, RoundedPass) for stage in base.stages):
+        vectors //= 2
+    values = vectors * width + (3 * width**2 if expands else 0)
     # A batch's arrays should stay in the cache, but be large enough to repay the Python
     # around them. Work that passes over the training rows is shared in smaller ones.
-    most = max(_BATCH_VALUES // width, min(8 * _BATCH_VALUES // width + 2, 64))
-    if not base.stages:
-        most = min(most, max(_PASS_VALUES // max(base.rows.raw.size, 1), 64))
+    most = max(_BATCH_VALUES // width, min(8 * _BATCH_VALUES // width + 6, 64))
+    if not expands:
+        most = min(most, max(_PASS_VALUES // pass_values, 64))
     most = min(most, max(n_rows // 4, 1024))
     size = next(row_batches(n_rows, 8 * values * _ASSUMED_WORKERS, most)).stop
     first = n_rows if n_rows <= size else -(-size // 4)
+    if n_rows > size and not expands and pass_values > _LONG_PASS:
+        return [slice(0), *slices(n_rows, size)]
     return [slice(*ends) for ends in pairwise([0, *range(first, n_rows, size), n_rows])]
