@@ -73,13 +73,13 @@ class Sampler:
         variances = score_variances(block, self.sketch)
         chances = self.rate * information * variances
         # A far row may have no curvature at the fit, and much at an interval's end.
-        far = np.flatnonzero(variances > (2 / _FURTHEST) ** 2)
-        nearest = np.minimum(_FURTHEST * np.sqrt(variances[far]) - abs(scores[far]), 0)
-        more = self.rate * block.weights[far] * np.exp(nearest) * variances[far]
-        room = self.spare * len(block) + _ROWS_PER_TERM
-        chances[far] += (
-            more * min(room / np.minimum(more, 1).sum(), 1) if more.any() else 0
-        )
-        totals = np.floor(np.cumsum(np.minimum(chances, 1, out=chances)) + 0.5)
-        index = np.flatnonzero(np.diff(totals, prepend=0))
+        if len(far := np.flatnonzero(variances > (2 / _FURTHEST) ** 2)):
+            nearest = _FURTHEST * np.sqrt(variances[far]) - abs(scores[far])
+            more = np.exp(np.minimum(nearest, 0)) * variances[far]
+            more *= self.rate * block.weights[far]
+            room = self.spare * len(block) + _ROWS_PER_TERM
+            chances[far] += more * (room / max(np.minimum(more, 1).sum(), room))
+        # Systematic sampling: a row is drawn where the running total passes a half.
+        totals = np.cumsum(np.minimum(chances, 1, out=chances))
+        index = totals.searchsorted(np.arange(0.5, totals[-1:].sum()))
         return Subsample(block.take(index), 1 / chances[index])
