@@ -10,7 +10,7 @@ from .._data.basis import balanced_gram, resolved_columns
 from .._data.blocks import Block
 from .._data.columns import column_bounds
 from .._data.dataset import Dataset
-from .._linalg.factor import MAX_MATRIX_WIDTH
+from .._linalg.factor import MAX_MATRIX_WIDTH, Factor
 from .._linalg.matrices import dense, with_ones
 from .._linalg.precision import HALF_PRECISION
 from .._linalg.rank import (
@@ -74,6 +74,7 @@ def find_separation(
     """
     one_sided, direction = separating_columns(data, loss, free)
     overlap, kept, constant, fit, gram = data, free, one_sided != 0, None, None
+    earlier = None
     # Each direction lowers the rank of the rows that are left.
     for _ in range(len(free) + 1):
         if direction is not None:
@@ -94,7 +95,11 @@ def find_separation(
         if direction is not None:
             continue
         objective = Objective(overlap.rows, loss, ridge(data, 0), kept)
-        fit, direction = _fit_or_direction(data, overlap, objective, control, start)
+        if earlier is not None and not objective.wide:
+            start = _carried_over(earlier, data.held, kept)
+        earlier, direction = _fit_or_direction(data, overlap, objective, control, start)
+        is_fit = direction is None and earlier.status is not Status.SEPARATED
+        fit = earlier if is_fit else None
         if direction is None:
             if rest := _unsaturated(overlap, objective, fit):
                 overlap, kept, gram = rest
@@ -146,8 +151,8 @@ def _fit_or_direction(
     objective: Objective,
     control: Control,
     start: Array | None,
-) -> tuple[Solution | None, Array | None]:
-    """Return a fit, or a direction that separates some rows, or neither if all."""
+) -> tuple[Solution, Array | None]:
+    """Return a fit as far as it went, and any direction that separates some rows."""
     patience = _TRIAL_ITERATIONS * (3 if has_costly_hessian(objective) else 1)
     trial = replace(control, max_iter=min(control.max_iter, patience), watchful=True)
     fit = solve(overlap, objective, trial, start, may_diverge=True)
@@ -162,7 +167,7 @@ def _fit_or_direction(
         except UndecidedError:
             direction, decided = None, False
         if direction is not None:
-            return None, direction
+            return fit, direction
         last = stage is _direction_in_cone
         left = (control if last else trial).max_iter - fit.n_iter
         if left > 0:
@@ -171,7 +176,15 @@ def _fit_or_direction(
                 objective, fit.point, rest, may_diverge=not (last and decided)
             )
             fit = replace(more, n_iter=fit.n_iter + more.n_iter)
-    return (None if fit.status is Status.SEPARATED else fit), None
+    return fit, None
+
+
+def _carried_over(fit: Solution, held: Array, kept: Array) -> Array | None:
+    """Return the parameters on fewer coordinates whose scores are nearest a fit's."""
+    hessian = fit.point.hessian
+    if hessian is None:
+        return None
+    return held + Factor(hessian, kept).solve(hessian @ (fit.point.theta - held))
 
 
 def _direction_of_iterate(

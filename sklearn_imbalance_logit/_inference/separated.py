@@ -24,6 +24,8 @@ from .subsample import Sampler, Subsample
 
 # Rows that are this near to a loss of zero in all are as good as separated.
 _FAR_LOSS = FAINT_LOSS / 4
+# Of margins that aim at 1, none under this would stretch the others needlessly far.
+_CLEAR_MARGIN = 0.5
 
 
 @dataclass(frozen=True)
@@ -57,11 +59,12 @@ def find_separated(basis: Basis, fit: Fit) -> Separated:
     rows, weights = signed_rows(fit.objective.loss, sample)
     rays = Block(_rays(rows, fit.directions), weight=weights)
     held = fit.theta - origin
+    spread = Factor(rays.gram(weights), np.arange(1, len(fit.pivots) + 1))
     # The other rows' fit may put some of these so far out that they have no curvature.
-    inward, inverse = _run_off(rays, held[fit.pivots] * (fit.solution is None))
+    inward, inverse = _run_off(rays, spread, held[fit.pivots] * (fit.solution is None))
     margins = -(rays.raw @ inward)
     length = 1 + np.max(rows @ origin / margins, where=margins > 0, initial=0)
-    factor = _loosened(factor, fit, rows, rays)
+    factor = _loosened(factor, fit, rows, rays, spread)
     span = factor.to_white(fit.directions)
     return Separated(
         rows,
@@ -98,13 +101,14 @@ def _sampled(basis: Basis, fit: Fit) -> tuple[Subsample, Factor]:
     return Subsample.of(pieces), factor
 
 
-def _loosened(factor: Factor, fit: Fit, rows: Matrix, rays: Block) -> Factor:
+def _loosened(
+    factor: Factor, fit: Fit, rows: Matrix, rays: Block, spread: Factor
+) -> Factor:
     """Lengthen the unit wherever a prior holds the separated rows' scores too tightly.
 
     It does so along a direction that is the small difference of large terms. Weighted
     by their leverages, the rows make a unit of what moves their own scores by about 1.
     """
-    spread = Factor(rays.gram(rays.weight), np.arange(1, rays.X.shape[1] + 1))
     leverages = rays.weigh(score_variances(rays, spread.whitener))
     hessian = Block(rows).gram(leverages)[1:, 1:]
     if fit.solution is not None:
@@ -117,14 +121,20 @@ def _curvatures(loss: Loss, theta: Array, block: Block) -> Array:
     return loss.terms(block, block.scores(theta)).curvature
 
 
-def _run_off(rays: Block, start: Array) -> tuple[Array, Array]:
+def _run_off(rays: Block, spread: Factor, start: Array) -> tuple[Array, Array]:
     """Return a direction that gives each signed row a wide margin, if any does.
 
     Also return the inverse of their Hessian there.
     """
-    free, null = np.arange(1, len(start) + 1), np.zeros(len(start) + 1)
-    objective = Objective(LocalRows.of(rays), LogisticLoss(), Ridge(null), free)
-    point = objective.evaluate(np.append(0, start), True)
+    start, weights = np.append(0, start), rays.weights
+    objective = Objective(
+        LocalRows.of(rays), LogisticLoss(), Ridge(0 * start), spread.free
+    )
+    # Least squares mostly gives every row a margin, and then needs only stretching.
+    even = -spread.solve(rays.moments(weights))
+    if (worst := rays.scores(even).max()) < -_CLEAR_MARGIN:
+        start = even * np.log(1 + 2 * weights.sum() / _FAR_LOSS) / -worst
+    point = objective.evaluate(start, True)
     control = Control(np.sqrt(_FAR_LOSS), 100, needs_optimum=False)
     far = minimize(objective, point, control).point
     assert isinstance(far.curvature, Factor)
