@@ -14,6 +14,7 @@ from .._typing import Array
 from .deviance import Deviance, signed_rows
 from .firth_deviance import FirthDeviance
 from .nodes import TOLERANCE, Curves, Nodes, TermNodes
+from .redrawing import second_sample
 from .subsample import Subsample
 from .tiles import Tile
 from .tracing import refine, solve_nodes, trace_batches
@@ -33,7 +34,21 @@ def profile_terms(
 
     ``estimates`` are the values to report at the optimum, so they may hold a shift.
     """
+    nodes, ends = _profile(fit, subsample, terms, estimates, goals)
+    again, subsample = second_sample(fit, subsample, terms, ends)
+    if not len(again):
+        return nodes
+    better = _profile(fit, subsample, terms[again], estimates[again], goals[again])[0]
+    others = TermNodes(*(column[~np.isin(nodes.terms, again)] for column in nodes))
+    return TermNodes.of([others, better._replace(terms=again[better.terms])])
+
+
+def _profile(
+    fit: Fit, subsample: Subsample, terms: Array, estimates: Array, goals: Array
+) -> tuple[TermNodes, Array]:
+    """Also return the moves in ``theta`` to both ends of terms traced on a sample."""
     deviance, whitener = _deviance(fit, subsample)
+    moves = np.zeros((len(terms), 2, terms.shape[1]))
     errors = np.linalg.norm(terms @ fit.factor.whitener, axis=1)
     normals = terms @ whitener
     normals /= np.linalg.norm(normals, axis=1, keepdims=True)
@@ -46,9 +61,10 @@ def profile_terms(
     def trace(batch: Array) -> TermNodes:
         index, signs = np.tile(batch, 2), np.repeat([-1.0, 1.0], len(batch))
         zeros = -signs * (estimates / errors)[index]
-        nodes = _trace(
-            deviance, Curves(signs[:, None] * normals[index], goals[index], zeros)
-        )
+        curves = Curves(signs[:, None] * normals[index], goals[index], zeros)
+        nodes = _trace(deviance, curves)
+        if not subsample.is_whole:
+            moves[index, 1 * (signs > 0)] = _points_at_goals(curves, nodes) @ whitener.T
         # Both of a term's curves begin at its estimate.
         nodes = nodes.take((nodes.positions > 0) | (signs[nodes.curves] > 0))
         sign = signs[nodes.curves]
@@ -64,7 +80,15 @@ def profile_terms(
     lined = TermNodes(lines, ends, ends, np.ones(len(ends)))
     index, roots, positions, slopes = TermNodes.of([lined, bent])
     values = estimates[index] + errors[index] * positions
-    return TermNodes(index, roots, values, errors[index] * slopes)
+    return TermNodes(index, roots, values, errors[index] * slopes), moves
+
+
+def _points_at_goals(curves: Curves, nodes: Nodes) -> Array:
+    """Return about where each curve meets its goal, from the node nearest to that."""
+    shares = nodes.roots / curves.goals[nodes.curves]
+    order = np.lexsort((np.abs(shares - 1) / (shares + 1), nodes.curves))
+    best = order[nodes.curves[order].searchsorted(np.arange(len(curves.goals)))]
+    return nodes.points[best] / np.maximum(shares[best], 1)[:, None]
 
 
 def _deviance(fit: Fit, subsample: Subsample) -> tuple[Deviance, Array]:

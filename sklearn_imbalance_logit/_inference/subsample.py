@@ -65,13 +65,19 @@ class Sampler:
         # Leverages sum to the number of terms, and so do squared influences.
         return cls(whitener, size / width, size / rows.n_rows)
 
-    def draw(self, block: Block, scores: Array, information: Array) -> Subsample:
-        """Sample a block, given each row's curvature plus its squared residual."""
+    def draw(
+        self,
+        block: Block,
+        scores: Array,
+        information: Array,
+        least: Array | float = 0.0,
+    ) -> Subsample:
+        """Sample a block, given each row's information and any ``least`` chance."""
         if self.sketch is None:
             block = block.take(block.weights > 0) if block.absent.size else block
             return Subsample(block, np.ones(len(block)))
         variances = score_variances(block, self.sketch)
-        chances = self.rate * information * variances
+        chances = np.fmax(self.rate * information * variances, least)
         # A far row may have no curvature at the fit, and much at an interval's end.
         if len(far := np.flatnonzero(variances > (2 / _FURTHEST) ** 2)):
             nearest = _FURTHEST * np.sqrt(variances[far]) - abs(scores[far])

@@ -369,3 +369,17 @@ def test_a_subsample_keeps_every_small_levels_profile_among_many_columns(
     monkeypatch.setattr(subsample, "_ALL_VALUES", X.size)
     whole = Owen(regime="finite").fit(X, y).conf_int(0.999)
     assert (np.abs(found - whole) < 0.015 * np.ptp(whole, axis=1)[:, None]).all()
+
+
+@pytest.mark.parametrize("regime", ["finite", "limit"])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_subsample_keeps_the_profiles_of_columns_with_heavy_tails(
+    seed, regime, monkeypatch
+):
+    rng = np.random.default_rng(seed)
+    logs = rng.normal(size=(150_000, 8)) + rng.normal(size=(150_000, 1)) / 2
+    y = rng.logistic(size=len(logs)) < logs[:, :4] @ [0.5, -0.5, 0.3, -0.3] - 6
+    found = Owen(regime=regime).fit(np.exp(2.5 * logs), y).conf_int()
+    monkeypatch.setattr(subsample, "_ALL_VALUES", logs.size)
+    whole = Owen(regime=regime).fit(np.exp(2.5 * logs), y).conf_int()
+    assert (np.abs(found - whole) < 0.015 * np.ptp(whole, axis=1)[:, None]).all()
