@@ -35,6 +35,12 @@ class Coordinates:
         assert self.mixing is not None
         return self.mixing[1:, 1:], -self.mixing[[0], 1:].toarray()[0]
 
+    @property
+    def is_mixed(self) -> Array:
+        """Mark the coordinates that ``mixing`` has replaced."""
+        assert self.mixing is not None
+        return np.diff(self.mixing.tocsc().indptr) > 1
+
     def unmixed(self, theta: Matrix) -> Matrix:
         """Map parameters, or columns of them, to those of ``[1, x - shift]``."""
         return theta if self.mixing is None else self.mixing @ theta

@@ -29,6 +29,7 @@ class Fit:
     solution : the fit of those rows. None if every row is separated.
     theta : the solution, moved along ``directions`` to where a prior holds it.
     pivots : the coordinate that each direction moves by 1, and the others do not.
+    one_sided : the coordinates whose columns separate some rows by themselves.
     held : the fit of the separated rows that did so.
     """
 
@@ -38,6 +39,7 @@ class Fit:
     theta: Array
     directions: Matrix
     pivots: Array
+    one_sided: Array
     held: HeldFit | None = None
 
     @property
@@ -74,10 +76,8 @@ class Fit:
 
 def finite_fit(data: Dataset, objective: Objective, solution: Solution) -> Fit:
     """Record a fit in which nothing diverges."""
-    theta = solution.theta
-    return Fit(
-        data, objective, solution, theta, np.empty((len(theta), 0)), np.empty(0, int)
-    )
+    theta, none = solution.theta, np.empty(0, int)
+    return Fit(data, objective, solution, theta, np.empty((len(theta), 0)), none, none)
 
 
 def unpenalized_fit(
@@ -87,8 +87,9 @@ def unpenalized_fit(
     data, solution = separation.overlap, separation.fit
     objective = Objective(data.rows, loss, ridge(data, 0), separation.kept)
     directions = separation.recession_directions
+    one_sided = np.flatnonzero(separation.one_sided)
     if solution is None:
-        return Fit(data, objective, None, data.held, directions, basis.kept)
+        return Fit(data, objective, None, data.held, directions, basis.kept, one_sided)
     if separation.exists:
         return finite_fit(data, objective, solution)
     held = hold_diverging(basis, separation, control)
@@ -99,5 +100,6 @@ def unpenalized_fit(
         held.theta,
         directions,
         without(basis.kept, separation.kept),
+        one_sided,
         held,
     )

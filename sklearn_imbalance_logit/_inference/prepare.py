@@ -12,9 +12,9 @@ from .._glm.fit import Fit
 from .._linalg.precision import HALF_PRECISION, TINY
 from .._linalg.rank import null_components
 from .._typing import Array
+from .boundary import choose_boundary
 from .counts import indicator_counts
 from .divergence import bound_terms, diverging_terms
-from .estimates import Boundary
 from .inference import Inference
 from .nodes import TermNodes
 from .profiles import Profiles
@@ -63,27 +63,19 @@ def with_covariances(request: Request) -> Inference:
     basis, fit, sums, sign = request.basis, request.fit, request.sums, request.sign
     coordinates, size = basis.data.rows.coordinates, len(fit.theta)
     shift = request.shift * np.eye(1, size)[0]
-    model, count, design_effect = np.zeros((size, size)), 0.0, 1.0
+    model, count = np.zeros((size, size)), 0.0
     built = Sandwiches(Sandwich(model, model), Sandwich(model, model))
     if sums is not None:
         model, built = fit.factor.inverse(), sandwiches(fit, sums, request.known_rate)
         count = count_variance(fit) * request.known_rate
-        if sums.by_group or not fit.data.frequency:
-            # Rao and Scott's mean design effect.
-            ratios = fit.factor.to_white(
-                fit.factor.to_white(built.population.corrected).T
-            )
-            of_slopes = ratios.diagonal()[len(ratios) > 1 :]
-            design_effect = max(float(of_slopes.mean()), 1.0)
     limit, conditional = fit.theta, built.conditional
     if request.limit is not None:
         limit = request.limit[0].theta
         conditional = sandwiches(*request.limit, request.known_rate).conditional
     directions, pivots = _measured(coordinates, fit.directions, fit.pivots)
-    status = _status(basis, fit)
     return Inference(
         reported=sign * coordinates.raw(request.reported) + 0.0,
-        status=status,
+        status=_status(basis, fit),
         coordinates=coordinates,
         theta=sign * (fit.theta + shift),
         limit=sign * (limit + shift),
@@ -94,26 +86,12 @@ def with_covariances(request: Request) -> Inference:
         n_groups=built.n_groups,
         df=built.n_groups - len(fit.objective.free) if built.n_groups else np.inf,
         profiles=Profiles.of(*TermNodes.of([]), np.zeros(size, dtype=int)),
-        boundary=Boundary(_boundary_df(basis, fit, status), design_effect),
+        boundary=choose_boundary(basis, fit, built),
         directions=directions,
         pivots=pivots,
         null=coordinates.unmixed(basis.null)[1:],
         counts=indicator_counts(basis.data.unmixed),
     )
-
-
-def _boundary_df(basis: Basis, fit: Fit, status: Array) -> float:
-    """Count the directions, by the lesser share of a class that they separate.
-
-    Those of two-valued columns are left out, since one pure level helps no other.
-    """
-    if fit.solution is None:
-        return max(len(basis.kept), 2)
-    share = 1 - (fit.data.totals / basis.data.totals).max()
-    if len(fit.pivots) * share <= 2:
-        return 2
-    graded = (status[1:] == "diverging") & ~basis.data.unmixed.two_valued
-    return max(float(min(len(fit.pivots), graded.sum()) * share), 2)
 
 
 def _measured(
@@ -186,7 +164,7 @@ def _recentered(inference: Inference, request: Request) -> Inference:
         # A mixed column is a residual, and keeps its own origin.
         moved = np.eye(len(total))
         moved[0, 1:] = move
-        move = move * (np.diff(mixing.tocsc().indptr) == 1)[1:]
+        move = move * ~old.is_mixed[1:]
         mixing = moved @ mixing
         mixing[:, 1:] -= mixing[:, :1] * move
         mixing = sparse.csr_array(mixing)

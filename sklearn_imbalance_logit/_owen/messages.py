@@ -106,8 +106,7 @@ def _describe_choice(problem: Problem, outcome: Outcome) -> str:
 
 def _describe_separation(outcome: Outcome, diverging: Array, names: list[str]) -> str:
     if outcome.likelihood.solution is None:
-        assert outcome.one_sided is not None
-        sole = np.flatnonzero(outcome.one_sided)
+        sole = outcome.likelihood.one_sided
         culprits = (
             f", and {_list(sole, names)} would separate rows alone" if len(sole) else ""
         )

@@ -52,7 +52,6 @@ class Outcome:
     C : the value used, which for a tuned ridge is in the prior's units.
     limit : None if it was not sought, or if the events' mean is outside the hull.
     loss_ratio : the leave-one-out loss of the ordinary fit over a tuned ridge's.
-    one_sided : as in ``Separation``, if one was sought.
     rank : None if the columns are too many to find it for its own sake.
     """
 
@@ -65,5 +64,4 @@ class Outcome:
     sought_limit: bool = False
     shrinkage: Shrinkage | None = None
     loss_ratio: float = np.nan
-    one_sided: Array | None = None
     rank: int | None = None

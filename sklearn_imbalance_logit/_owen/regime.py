@@ -100,7 +100,7 @@ def _ordinary(problem: Problem, basis: Basis, start: Array | None) -> Outcome:
     data, control, loss = problem.data, problem.control, LogisticLoss()
     separation = find_separation(basis.data, loss, basis.kept, control, start)
     fit = unpenalized_fit(basis, loss, separation, control)
-    outcome = Outcome(fit, fit, basis, one_sided=separation.one_sided)
+    outcome = Outcome(fit, fit, basis)
     if fit.solution is None:
         return _shrunk(
             outcome, tune(data, control, factor=False), Shrinkage.SEPARATED, data

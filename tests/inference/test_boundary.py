@@ -34,3 +34,19 @@ def test_many_pure_levels_keep_the_rule_of_three(coding):
     model = samples.fit_quietly(Owen(regime="finite"), X, y)
     assert np.isfinite(model.conf_int()).sum() == 40
     assert_allclose(model.conf_int(), model.conf_int(kind="model"))
+
+
+def test_factors_that_separate_together_keep_their_bounds_wide():
+    rng, missed = np.random.default_rng(3), []
+    X = np.hstack([samples.one_hot(rng.integers(5, size=400))[:, 1:] for _ in range(5)])
+    truth = 3 * rng.normal(size=X.shape[1])
+    scores = X @ truth - np.quantile(X @ truth, 0.93)
+    for _ in range(30):
+        y = rng.logistic(size=400) < scores
+        model = samples.fit_quietly(Owen(), X, y)
+        ends = model.conf_int()
+        bounded = np.isfinite(ends).sum(axis=1) == 1
+        if model.log_likelihood_ < 0:
+            missed.extend(((truth < ends[:, 0]) | (ends[:, 1] < truth))[bounded])
+    assert len(missed) > 100
+    assert np.mean(missed) < 0.08
