@@ -71,10 +71,14 @@ def find_basis(data: Dataset, candidates: Array) -> Basis:
     order, doubtful = _by_preference(data, candidates), _NONE
     magnitude = _raw_lengths(gram, data.rows.coordinates.shift)
     usable = max(_USABLE, data.precision)
+    wild, null = _shared_wild_values(data, candidates)
+    if len(wild):
+        data, magnitude[wild] = data.mixed(wild, null), magnitude @ np.abs(null)
+        gram = balanced_gram(data.rows, data.spread)
     while True:
         kept = independent(gram, order, SUSPECT)
         suspects = without(order, kept)
-        null, left = _residuals(data, gram, kept, suspects)
+        null, left = _residuals(data.rows, data.spread, gram, kept, suspects)
         terms = magnitude @ np.abs(null)
         share = np.sqrt(np.maximum(left.diagonal(), 0)) / np.maximum(terms, TINY)
         unsure = (share > _ROUNDING) & (share < max(_CERTAIN, 4 * data.precision))
@@ -88,6 +92,29 @@ def find_basis(data: Dataset, candidates: Array) -> Basis:
         magnitude[suspects[real]] = terms[real]
         order = np.concatenate([kept, suspects[real], np.delete(suspects, real)])
         gram = balanced_gram(data.rows, data.spread)
+
+
+def _shared_wild_values(data: Dataset, candidates: Array) -> tuple[Array, Array]:
+    """Return the columns whose wild values others have too, and what cancels those.
+
+    A sentinel beside its missing-value flag is one. A balanced Gram matrix cannot see
+    it, but a Hessian does, unless those rows are fitted perfectly.
+    """
+    columns, rows = data.columns, data.rows
+    wildness = np.append(0, ~columns.two_valued * columns.range / data.spread)
+    wild = candidates[wildness[candidates] ** 2 > 1 / SUSPECT]
+    if not len(wild):
+        return wild, np.empty(0)
+    # With the wildest first, none takes on more of another than its own spread.
+    order = np.append(without(candidates, wild), wild[np.argsort(-wildness[wild])])
+    unbalanced = np.full(rows.n_columns, np.inf)
+    gram = balanced_gram(rows, unbalanced)
+    kept = independent(gram, order, SUSPECT)
+    null, left = _residuals(rows, unbalanced, gram, kept, wild := without(wild, kept))
+    terms = _raw_lengths(gram, rows.coordinates.shift) @ np.abs(null)
+    floor = (max(_USABLE, data.precision) * terms) ** 2
+    real = independent(left, np.arange(len(left)), SUSPECT, floor)
+    return wild[real], null[:, real]
 
 
 def well_conditioned(data: Dataset, candidates: Array) -> Dataset:
@@ -105,10 +132,17 @@ def resolved_columns(data: Dataset, candidates: Array) -> tuple[Array, Array | N
     """
     if data.rows.n_columns > MAX_MATRIX_WIDTH:
         return _varying(data, candidates), None
-    if _plainly_independent(data, candidates):
+    mixing = data.rows.coordinates.mixing
+    if mixing is None and _plainly_independent(data, candidates):
         return candidates, None
     gram = balanced_gram(data.rows, data.spread)
-    return independent(gram, candidates), gram
+    if mixing is None:
+        return independent(gram, candidates), gram
+    # A mixed column has the rounding of the terms that cancelled in it.
+    terms = np.sqrt(gram.diagonal()) @ abs(mixing)
+    is_mixed = data.rows.coordinates.is_mixed[candidates]
+    order = candidates[np.argsort(is_mixed, kind="stable")]
+    return independent(gram, order, floor=(_USABLE * terms) ** 2), gram
 
 
 def _varying(data: Dataset, candidates: Array) -> Array:
@@ -140,13 +174,13 @@ def _raw_lengths(gram: Array, shift: Array | None) -> Array:
 
 
 def _residuals(
-    data: Dataset, gram: Array, kept: Array, suspects: Array
+    rows: Rows, spread: Array, gram: Array, kept: Array, suspects: Array
 ) -> tuple[Array, Array]:
     """Return what cancels each suspect, and the Gram matrix of what is left."""
     null = null_vectors(gram, kept, suspects)
     if not gram.diagonal()[suspects].any():
         return null, np.zeros((len(suspects),) * 2)
-    cross, left = data.rows.reduce(partial(_residual_sums, data.spread, null))
+    cross, left = rows.reduce(partial(_residual_sums, spread, null))
     # One step of iterative refinement takes out the error of the Gram matrix.
     correction = Factor(gram, kept).solve(cross)
     lengths = np.sqrt(gram.diagonal())

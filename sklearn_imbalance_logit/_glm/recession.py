@@ -9,7 +9,7 @@ from scipy import sparse
 from .._data.basis import Basis
 from .._data.blocks import Block
 from .._data.rows import LocalRows, Rows
-from .._linalg.matrices import product_slices, with_ones
+from .._linalg.matrices import beside, product_slices, with_ones
 from .._linalg.rank import null_components
 from .._typing import Array, Matrix
 from .losses import LogisticLoss
@@ -18,6 +18,10 @@ from .objective import Objective
 from .penalties import Ridge, weak_prior
 from .reduction import FETCHED_VALUES
 from .separation import Separation
+from .taming import tame
+
+# A level without events needs some 35,000 expected ones to go so far from the prior.
+_FURTHEST_DEVIATIONS = 4
 
 
 @dataclass(frozen=True)
@@ -61,29 +65,52 @@ def _moved(axes: Array, used: Array, directions: Array, block: Block) -> Array:
 def hold_diverging(basis: Basis, separation: Separation, control: Control) -> HeldFit:
     """Move the overlap's fit along the recession directions, under the weak prior.
 
-    The prior may also use the aliased directions, so that it does not depend on which
-    of some redundant columns gave way.
+    The prior is centred on slopes of zero, except for those that have another term to
+    cancel: they strain it, or leave their rows' scores wild.
     """
     assert separation.fit is not None
     data, directions = basis.data, separation.recession_directions
-    origin = separation.fit.theta
-    # The new rows' own intercept is unused, and their last column is an offset.
-    parts = [np.zeros((len(origin), 1)), directions, basis.null, origin[:, None]]
-    if sparse.issparse(directions):
-        span = sparse.hstack([sparse.csc_array(part) for part in parts], format="csr")
-    else:
-        span = np.hstack(parts)
-    moves = data.rows.coordinates.unmixed(span)
-    prior = weak_prior(data, abs(moves[1:, :-1]).sum(axis=1) > 0)
-    rows, along = separated_rows(data.rows, directions), Ridge(prior.precision, moves)
+    rows = separated_rows(data.rows, directions)
     n_rows = (data.counts - separation.overlap.counts).sum()
     if rows.slow_to_read and n_rows * rows.n_columns <= FETCHED_VALUES:
         rows = LocalRows.of(rows.gather(lambda block: np.arange(len(block))))
+    held = _hold(basis, rows, directions, separation.fit.theta, control)
+    wild, theta = tame(separation, rows, held.theta, data.null_intercept)
+    unmixed = data.rows.coordinates.unmixed
+    moves = abs(unmixed(directions))
+    strained = held.prior.precision * unmixed(theta) ** 2 > _FURTHEST_DEVIATIONS**2
+    centered = moves @ wild + strained * moves.sum(axis=1) > 0
+    if not centered.any():
+        return held
+    return _hold(basis, rows, directions, theta, control, centered)
+
+
+def _hold(
+    basis: Basis,
+    rows: Rows,
+    directions: Matrix,
+    origin: Array,
+    control: Control,
+    centered: Array | bool = False,
+) -> HeldFit:
+    """Fit from ``origin``, at which the priors of any ``centered`` slopes lie.
+
+    The prior may also use the aliased directions, so that it does not depend on which
+    of some redundant columns gave way.
+    """
+    data, unmixed = basis.data, basis.data.rows.coordinates.unmixed
+    # The new rows' own intercept is unused, and their last column is an offset.
+    span = beside(np.zeros((len(origin), 1)), directions, basis.null)
+    moves = unmixed(span)
+    prior = weak_prior(data, abs(moves[1:]).sum(axis=1) > 0)
+    moves = beside(moves, np.where(centered, 0, unmixed(origin))[:, None])
     objective = Objective(
-        rows.mapped(span[:, 1:]), LogisticLoss(), along, np.arange(1, span.shape[1] - 1)
+        rows.mapped(beside(span[:, 1:], origin[:, None])),
+        LogisticLoss(),
+        Ridge(prior.precision, moves),
+        np.arange(1, span.shape[1]),
     )
-    start = np.zeros(span.shape[1])
-    start[-1] = 1
+    start = np.append(np.zeros(span.shape[1]), 1)
     solution = minimize(objective, objective.evaluate(start, True), control)
     theta = origin + directions @ solution.theta[1 : 1 + directions.shape[1]]
     return HeldFit(theta, rows, prior, objective, solution)

@@ -54,12 +54,16 @@ def stack(pieces: list[Matrix]) -> Matrix:
     return np.concatenate(pieces)
 
 
+def beside(*parts: Matrix) -> Matrix:
+    """Put parts side by side, as CSR if any is sparse."""
+    if any(map(sparse.issparse, parts)):
+        return sparse.hstack([sparse.csr_array(part) for part in parts], format="csr")
+    return np.hstack(parts)
+
+
 def with_ones(X: Matrix) -> Matrix:
     """Prepend the intercept's column."""
-    ones = np.ones((X.shape[0], 1))
-    if sparse.issparse(X):
-        return sparse.hstack([sparse.csr_array(ones), X], format="csr")
-    return np.hstack([ones, X])
+    return beside(np.ones((X.shape[0], 1)), X)
 
 
 def linear_scores(X: Matrix, slopes: Array, intercept: float) -> Array:

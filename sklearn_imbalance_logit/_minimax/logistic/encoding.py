@@ -10,7 +10,7 @@ from ..._data.embedding import NARROW, Embedding, embed
 from ..._glm.reduction import SPARSE_COST
 from ..._glm.refits.base_fit import MAX_DENSE_WIDTH
 from ..._linalg.factor import MAX_MATRIX_WIDTH
-from ..._linalg.matrices import dense, shifted, shrunk, with_ones
+from ..._linalg.matrices import beside, dense, shifted, shrunk, with_ones
 from ..._typing import Array, Matrix
 from ..._validation.limits import LARGEST_QUERY
 from .problem import Problem
@@ -103,8 +103,4 @@ def _in_fastest_layout(X: Matrix) -> Matrix:
 
 
 def _joined(X: Matrix, column: Array | None) -> Matrix:
-    if column is None:
-        return X
-    if sparse.issparse(X):
-        return sparse.hstack([X, sparse.csr_array(column)], format="csr")
-    return np.hstack([X, column])
+    return X if column is None else beside(X, column)
