@@ -178,7 +178,7 @@ class Block:
         if self._design is not None:
             columns: Array = self._design.T * root
             return columns.dot(columns.T)
-        scaled = scale_rows(self.X, root)
+        scaled = self.X if factor is None else scale_rows(self.X, root)
         gram = np.empty((scaled.shape[1] + 1,) * 2)
         gram[1:, 1:] = (
             scaled.T.dot(scaled)

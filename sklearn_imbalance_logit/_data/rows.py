@@ -4,7 +4,6 @@ import copy
 import functools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
-from concurrent.futures import Executor
 from itertools import pairwise
 from typing import Any, Self, TypeVar
 
@@ -12,7 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from .._linalg.matrices import sparing_product, with_ones
-from .._typing import Array, Matrix
+from .._typing import Array, Map, Matrix
 from .blocks import Block, join
 from .coordinates import RAW, Coordinates
 
@@ -95,7 +94,7 @@ class Rows(ABC):
     n_rows: int
     n_columns: int
     coordinates: Coordinates = RAW
-    threads: Executor | None = None
+    threads: Map = map
     # Whether reading the rows costs more than any arithmetic on them.
     slow_to_read = False
 
@@ -164,14 +163,14 @@ def _project(directions: Matrix, X: Matrix) -> Matrix:
 class LocalRows(Rows):
     """Rows in this process, whose blocks are shared among threads."""
 
-    def __init__(self, blocks: list[Block], threads: Executor | None = None) -> None:
+    def __init__(self, blocks: list[Block], threads: Map = map) -> None:
         self.blocks = blocks
         self.threads = threads
         self.n_rows = sum(map(len, blocks))
         self.n_columns = blocks[0].raw.shape[1]
 
     @classmethod
-    def of(cls, block: Block, threads: Executor | None = None) -> "LocalRows":
+    def of(cls, block: Block, threads: Map = map) -> "LocalRows":
         """Return the rows of a block of any size."""
         blocks = cut(block.raw, block.is_event, block.weight, block.groups)
         return cls(blocks, threads).read_in(block.coordinates)
@@ -192,7 +191,7 @@ class LocalRows(Rows):
         count = min(len(self.blocks), _GROUPS)
         ends = [len(self.blocks) * i // count for i in range(count + 1)]
         groups = [self.blocks[start:stop] for start, stop in pairwise(ends)]
-        results = self.threads.map(work, groups) if self.threads else map(work, groups)
+        results = self.threads(work, groups)
         with np.errstate(all="ignore"):
             return functools.reduce(merge, results)
 

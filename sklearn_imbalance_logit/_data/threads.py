@@ -8,13 +8,15 @@ events leaves it lowered, and nothing here needs a lock or a count of callers.
 
 import threading
 from collections.abc import Iterator
-from concurrent.futures import Executor, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
 from typing import Any
 
 from joblib import effective_n_jobs
 from threadpoolctl import ThreadpoolController
+
+from .._typing import Map
 
 
 @cache
@@ -63,10 +65,10 @@ class _Threads(ThreadPoolExecutor):
 
 
 @contextmanager
-def block_threads(n_jobs: int | None) -> Iterator[Executor | None]:
-    """Lend threads for passes over row blocks, or None if there would be only one.
+def block_threads(n_jobs: int | None) -> Iterator[Map]:
+    """Lend a ``map`` that shares passes over row blocks among threads.
 
     A pass can take under a millisecond, which is less than joblib takes to poll.
     """
     with sharing_cores(n_jobs) as workers, _Threads(workers) as threads:
-        yield threads if workers > 1 else None
+        yield threads.map if workers > 1 else map

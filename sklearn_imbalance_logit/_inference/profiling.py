@@ -1,6 +1,5 @@
 """Tabulate the profile likelihood of every term that has a finite estimate."""
 
-from concurrent.futures import Executor
 from functools import partial
 
 import numpy as np
@@ -10,7 +9,7 @@ from .._glm.fit import Fit
 from .._glm.objective import loss_hessian
 from .._linalg.factor import Factor
 from .._linalg.matrices import row_dots
-from .._typing import Array
+from .._typing import Array, Map
 from .deviance import Deviance, signed_rows
 from .firth_deviance import FirthDeviance
 from .nodes import TOLERANCE, Curves, Nodes, TermNodes
@@ -107,11 +106,11 @@ def _deviance(fit: Fit, subsample: Subsample) -> tuple[Deviance, Array]:
 
 
 def _wald_errors(
-    deviance: Deviance, normals: Array, goals: Array, threads: Executor | None
+    deviance: Deviance, normals: Array, goals: Array, threads: Map
 ) -> Array:
     """Estimate by what share Wald's ends are wrong, from the next two derivatives."""
     ends = deviance.unwhitened(normals * goals[:, None])
-    each = threads.map if threads and len(deviance.tiles) > 2 else map
+    each = threads if len(deviance.tiles) > 2 else map
     errors, skews = np.sum(
         list(each(partial(_series, deviance, ends), deviance.tiles)), 0
     )

@@ -56,7 +56,7 @@ class Sampler:
     def of(cls, rows: Rows, whitener: Array) -> "Sampler":
         width = whitener.shape[1]
         size = max(_FEWEST_ROWS, _ROWS_PER_TERM * width)
-        if rows.n_rows <= max(2 * size, _ALL_VALUES // rows.n_columns):
+        if rows.n_rows <= max(size, _ALL_VALUES // rows.n_columns):
             return cls(None, np.inf, 1.0)
         if width > _SKETCH_WIDTH:
             # Signs keep the length of a row that lies along an axis, as a level's do.

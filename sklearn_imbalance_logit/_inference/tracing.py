@@ -1,7 +1,6 @@
 """Trace many one-sided profile likelihoods together, with as few nodes as they need."""
 
 from collections.abc import Callable
-from concurrent.futures import Executor
 
 import numpy as np
 
@@ -9,7 +8,7 @@ from .._glm.refits.descent import Stopping, descend
 from .._glm.refits.walls import Walls
 from .._linalg.matrices import row_dots, row_norms
 from .._linalg.precision import SUM_ROUNDING, TINY
-from .._typing import Array
+from .._typing import Array, Map
 from .deviance import MOST_HESSIAN_WIDTH, Deviance
 from .nodes import FAINT_LOSS, FAINT_ROOT, TOLERANCE, Curves, Nodes, TermNodes
 from .placement import UP_A_WALL, extensions, retreats, splits
@@ -29,7 +28,7 @@ def trace_batches(
     trace: Callable[[Array], TermNodes],
     terms: Array,
     shape: tuple[int, int],
-    threads: Executor | None,
+    threads: Map,
 ) -> TermNodes:
     """Trace some terms, on rows of some shape, as many together as memory allows."""
     n_rows, width = shape
@@ -38,7 +37,7 @@ def trace_batches(
     if n_rows * width > _SHARED_VALUES and len(terms) >= 8:
         count += count % 2
     parts = np.array_split(terms, count) if count > 1 else [terms][:count]
-    return TermNodes.of((threads.map if threads and count > 1 else map)(trace, parts))
+    return TermNodes.of((threads if count > 1 else map)(trace, parts))
 
 
 @np.errstate(all="ignore")

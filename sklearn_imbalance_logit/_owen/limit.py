@@ -135,7 +135,7 @@ def judge_limit(fit: Fit, for_intervals: bool) -> Limit:
         sums = sum_scores(fit, for_intervals)
         ratio = max(_variance_ratio(influence, sums.products[0]), mean_odds)
     decided = ratio > LARGEST_VARIANCE_RATIO or _moves_events(fit)
-    distance = np.inf if decided else _distance(fit, influence, gradient)
+    distance = np.inf if decided else _distance(fit, influence, gradient, ratio)
     return Limit(fit, sums, ratio, distance, -loss, tilt)
 
 
@@ -174,14 +174,15 @@ def _variance_ratio(influence: Array, meat: Array) -> float:
     return float(row_dots(influence @ meat, influence).max(initial=0))
 
 
-def _distance(fit: Fit, influence: Array, gradient: Array) -> float:
+def _distance(fit: Fit, influence: Array, gradient: Array, ratio: float) -> float:
     """Return the most that the ordinary fit's Newton step moves any of the slopes."""
     assert fit.solution is not None
     theta = fit.solution.theta
     gradient = gradient + fit.objective.penalty.terms(theta, None)[1]
     distance = np.abs(influence @ gradient).max(initial=0)
-    # At such small odds the ordinary Hessian is over half the limit's, or so.
-    if distance > LARGEST_DISTANCE / 3:
+    # The ordinary Hessian falls short of the limit's by about twice the variance ratio,
+    # and four times that is a safe margin.
+    if distance * (1 + 8 * ratio) > LARGEST_DISTANCE:
         ordinary = replace(fit.objective, loss=LogisticLoss()).evaluate(theta, True)
         assert ordinary.curvature is not None
         step = ordinary.curvature.solve(gradient)

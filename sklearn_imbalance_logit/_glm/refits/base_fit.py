@@ -1,6 +1,5 @@
 """The fit without an added row, and what its refits reuse."""
 
-from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -12,7 +11,7 @@ from ..._data.rows import LocalRows
 from ..._linalg.factor import MAX_MATRIX_WIDTH, Factor
 from ..._linalg.matrices import row_norms
 from ..._linalg.precision import THIRD_PRECISION
-from ..._typing import Array
+from ..._typing import Array, Map
 from ..leave_one_out import factor_at
 from ..leverage import score_variances
 from ..losses import LogisticLoss
@@ -79,7 +78,7 @@ class BaseFit:
 
 
 def prepare(
-    block: Block, theta: Array, penalty: Ridge, free: Array, threads: Executor | None
+    block: Block, theta: Array, penalty: Ridge, free: Array, threads: Map
 ) -> tuple[BaseFit, Point]:
     """Return what refits need of some rows, and the objective's state at ``theta``."""
     rows = LocalRows.of(block, threads)

@@ -1,6 +1,5 @@
 """Fit all that the logistic Sample Minimax Predictor needs in order to score."""
 
-from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -20,7 +19,7 @@ from ..._glm.separation import find_separation
 from ..._glm.start import solve
 from ..._linalg.factor import MAX_MATRIX_WIDTH, Factor
 from ..._linalg.matrices import squared
-from ..._typing import Array, Matrix
+from ..._typing import Array, Map, Matrix
 from .encoding import Encoding, encode
 from .problem import Problem
 from .recession_cone import RecessionCone, build_cone
@@ -91,7 +90,7 @@ class _Design:
         )
 
 
-def fit_model(problem: Problem, threads: Executor | None, control: Control) -> Fitted:
+def fit_model(problem: Problem, threads: Map, control: Control) -> Fitted:
     """Fit a problem from its start, if it has one."""
     design = _design(problem, threads)
     if not np.any(problem.slope_precision):
@@ -108,7 +107,7 @@ def fit_model(problem: Problem, threads: Executor | None, control: Control) -> F
     return Fitted(model, objective, solution, start, np.arange(0))
 
 
-def load_model(problem: Problem, threads: Executor | None) -> Model:
+def load_model(problem: Problem, threads: Map) -> Model:
     """Build the model of a problem whose start, if it has one, came from a fit."""
     if problem.start is None or not np.any(problem.slope_precision):
         totals = class_totals(Block(problem.X, problem.is_event, problem.weight))[1]
@@ -120,7 +119,7 @@ def load_model(problem: Problem, threads: Executor | None) -> Model:
     return Model(design.encoding, base, None)
 
 
-def _design(problem: Problem, threads: Executor | None) -> _Design:
+def _design(problem: Problem, threads: Map) -> _Design:
     encoding, X, precision = encode(problem)
     rows = LocalRows(cut(X, problem.is_event, problem.weight), threads)
     data = describe(

@@ -132,7 +132,7 @@ def _solve(
     def moments(block: Block, targets: Array) -> Array:
         return block.opened(coordinates).moments(targets)
 
-    each = rows.threads.map if rows.threads and len(ends) else map
+    each = rows.threads if len(ends) else map
     parts = each(moments, rows.blocks, np.split(weight * (y - level), ends))
     theta = factor.solve(np.sum(list(parts), axis=0))
     theta[0] += level

@@ -1,6 +1,5 @@
 """The Gaussian linear Sample Minimax Predictor, as a scikit-learn regressor."""
 
-from concurrent.futures import Executor
 from contextlib import nullcontext
 from dataclasses import asdict
 from typing import Any, Self
@@ -18,7 +17,7 @@ from ..._data.rows import LocalRows, cut
 from ..._data.threads import block_threads
 from ..._linalg.matrices import shrunk
 from ..._linalg.precision import HALF_PRECISION
-from ..._typing import Array, Matrix
+from ..._typing import Array, Map, Matrix
 from ..._validation.features import (
     check_queries,
     check_training,
@@ -125,7 +124,7 @@ class SampleMinimaxRegressor(GatheredScoreMixin, RegressorMixin, SavedEstimator)
         y = _read_targets(y, X.shape[0])
         weight = check_weights(sample_weight, len(y))
         large = min(X.shape) > _THREADED_BLAS_RANK
-        with nullcontext() if large else block_threads(None) as threads:
+        with nullcontext(map) if large else block_threads(None) as threads:
             regression = self._fit_rows(X, y, weight, threads)
         self.noise_std_ = self.noise_std or _estimate_noise(regression, weight)
         if self._embedding_.span is None:
@@ -134,7 +133,7 @@ class SampleMinimaxRegressor(GatheredScoreMixin, RegressorMixin, SavedEstimator)
         return self
 
     def _fit_rows(
-        self, X: Matrix, y: Array, weight: Array | None, threads: Executor | None
+        self, X: Matrix, y: Array, weight: Array | None, threads: Map
     ) -> Regression:
         rows = LocalRows(cut(X, weight=weight), threads)
         rows.reduce(lambda block: check_values(block, type(self).__name__))
@@ -180,7 +179,7 @@ class SampleMinimaxRegressor(GatheredScoreMixin, RegressorMixin, SavedEstimator)
         if len(batches) == 1:
             return score(batches[0])
         with block_threads(None) as threads:
-            parts = list((threads.map if threads else map)(score, batches))
+            parts = list(threads(score, batches))
         return Predictive(*map(np.concatenate, zip(*parts, strict=True)))
 
     def _noise(self) -> float:
