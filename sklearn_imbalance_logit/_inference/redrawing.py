@@ -24,7 +24,7 @@ from .subsample import Sampler, Subsample
 _LARGEST_ERROR = 2 * TOLERANCE
 # Drawn at this many times their shares, rows give a sum to within half of that.
 _RATE = TOLERANCE**-2
-_MOVES_AT_ONCE = 16
+_CACHED_VALUES = 2**16
 
 
 def second_sample(
@@ -60,17 +60,17 @@ class _Moves:
     theta: Array
     changes: Array
 
-    def _rises(self, block: Block) -> Iterator[tuple[Array, Array]]:
-        """Yield each row's part in the half deviance, and in Wald's form of that."""
+    def _rises(self, block: Block) -> Iterator[tuple[slice, Array, Array]]:
+        """For some moves, yield the rows' parts in the half deviance and in Wald's."""
         scores = block.scores(self.theta)
         value, slope, curvature = self.loss.cumulant(scores.copy())
         weights = block.weights * (self.loss.event_sign or ~block.is_event)
-        for part in slices(len(self.changes), _MOVES_AT_ONCE):
+        for part in slices(len(self.changes), _CACHED_VALUES // (len(block) + 1) + 1):
             changes = block.transposed_scores(self.changes[part].T)
             rises = self.loss.cumulant(changes + scores)[0] - value - slope * changes
             both = np.array([rises, changes**2 * (curvature / 2)])
             exact, quadratic = np.where(weights > 0, both * weights, 0)
-            yield exact, quadratic
+            yield part, exact, quadratic
 
     def deviances(self, subsample: Subsample) -> tuple[Array, Array]:
         """Return a sample's half deviance after each move, and its relative error.
@@ -78,7 +78,7 @@ class _Moves:
         A profile is scaled by the sample's own Hessian, so only the difference counts.
         """
         expansion, totals, errors = subsample.expansion, [], []
-        for exact, quadratic in self._rises(subsample.block):
+        for _, exact, quadratic in self._rises(subsample.block):
             totals.append(exact @ expansion + TINY)
             exact /= totals[-1][:, None]
             exact -= quadratic / (quadratic @ expansion + TINY)[:, None]
@@ -87,8 +87,8 @@ class _Moves:
 
     def draw(self, sampler: Sampler, rates: Array, block: Block) -> list[Subsample]:
         """Sample a block as before, and by each row's greatest part in any deviance."""
-        least, parts = np.zeros(len(block)), slices(len(rates), _MOVES_AT_ONCE)
-        for part, (rises, _) in zip(parts, self._rises(block), strict=True):
+        least = np.zeros(len(block))
+        for part, rises, _ in self._rises(block):
             least = np.fmax(least, np.fmax.reduce(rises * rates[part, None]))
         scores = block.scores(self.theta)
         curvature = self.loss.terms(block, scores.copy()).curvature

@@ -52,7 +52,7 @@ def test_another_thread_leaves_blas_alone_and_starts_no_threads():
         with block_threads(2) as pool:
             return pool, limits()
 
-    assert elsewhere(look) == (None, elsewhere(limits))
+    assert elsewhere(look) == (map, elsewhere(limits))
 
 
 @pytest.mark.usefixtures("two_threads")
@@ -108,5 +108,5 @@ def test_limits_that_belong_to_each_thread_are_set_in_the_workers(monkeypatch):
     blas = SimpleNamespace(lib_controllers=[library], select=lambda filepath: chosen)
     monkeypatch.setattr(threads, "_blas", lambda: blas)
     with block_threads(2) as pool:
-        assert pool.submit(library.get_num_threads).result() == 1
+        assert list(pool(lambda _: library.get_num_threads(), [0])) == [1]
     assert library.get_num_threads() == 4
