@@ -34,6 +34,7 @@ def _real_speedups(X: np.ndarray, y: np.ndarray) -> list[float]:
     searched = seconds(partial(search.fit, scale(X), y), _SHORT)
     return [
         newton / _time(X, y, _SHORT),
+        newton / _time(X, y, _SHORT, intervals=False),
         newton / _time(X, y, _SHORT, C=1.0, intervals=False),
         searched / _time(X, y, _SHORT, C="auto", intervals=False),
     ]
@@ -43,6 +44,7 @@ def real_speed(folder: Path | None) -> None:
     found = {name: _real_speedups(X, y) for name, X, y in collection.real_sets(folder)}
     jobs = [
         ("default, with intervals", "newton-cholesky, C=1"),
+        ("default, intervals=False", "newton-cholesky, C=1"),
         ("C=1, intervals=False", "newton-cholesky, C=1"),
         ("C='auto', intervals=False", "LogisticRegressionCV, scaled columns"),
     ]

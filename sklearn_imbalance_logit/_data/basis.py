@@ -5,25 +5,22 @@ columns leave of each is then computed from the rows, and compared with their ro
 """
 
 from dataclasses import dataclass
-from functools import partial, reduce
+from functools import partial
 
 import numpy as np
 
 from .._linalg.factor import MAX_MATRIX_WIDTH, Factor
-from .._linalg.precision import EPS, THIRD_PRECISION, TINY
+from .._linalg.precision import EPS, TINY
 from .._linalg.rank import independent, null_vectors, without
 from .._typing import Array
-from .blocks import Block
-from .columns import row_lengths
+from .balance import SUSPECT, USABLE, balanced_gram, residual_sums
 from .dataset import Dataset
-from .rows import Rows, add
+from .sentinels import shared_wild_values
 
-# A column is a suspect when the others leave less than this share of its square.
-SUSPECT = THIRD_PRECISION / 8
 # What is left of a suspect, over the size of the terms that cancelled. The first is the
-# rounding of a few sums. Under the second it has too few digits to fit. Under the
-# third it may still be the rounding of values that were centred or printed.
-_ROUNDING, _USABLE, _CERTAIN = 2**4 * EPS, 2**8 * EPS, 2**16 * EPS
+# rounding of a few sums. Under the second it may still be the rounding of values that
+# were centred or printed.
+_ROUNDING, _CERTAIN = 2**4 * EPS, 2**16 * EPS
 _NONE = np.empty(0, dtype=np.intp)
 
 
@@ -45,17 +42,6 @@ class Basis:
     doubtful: Array
 
 
-def balanced_gram(rows: Rows, spread: Array) -> Array:
-    """Return the Gram matrix of the rows scaled to one length, so no outlier rules."""
-    return rows.reduce(lambda block: block.gram(_balance(spread, block)))
-
-
-def _balance(spread: Array, block: Block) -> Array:
-    factor = row_lengths(block.X, spread) ** -2.0
-    factor[block.absent] = 0
-    return factor
-
-
 def find_basis(data: Dataset, candidates: Array) -> Basis:
     """Set aside the candidates that are redundant to working precision.
 
@@ -70,15 +56,15 @@ def find_basis(data: Dataset, candidates: Array) -> Basis:
     gram = balanced_gram(data.rows, data.spread)
     order, doubtful = _by_preference(data, candidates), _NONE
     magnitude = _raw_lengths(gram, data.rows.coordinates.shift)
-    usable = max(_USABLE, data.precision)
-    wild, null = _shared_wild_values(data, candidates)
+    usable = max(USABLE, data.precision)
+    wild, null = shared_wild_values(data, candidates, gram, magnitude)
     if len(wild):
         data, magnitude[wild] = data.mixed(wild, null), magnitude @ np.abs(null)
         gram = balanced_gram(data.rows, data.spread)
     while True:
         kept = independent(gram, order, SUSPECT)
         suspects = without(order, kept)
-        null, left = _residuals(data.rows, data.spread, gram, kept, suspects)
+        null, left = _residuals(data, gram, kept, suspects)
         terms = magnitude @ np.abs(null)
         share = np.sqrt(np.maximum(left.diagonal(), 0)) / np.maximum(terms, TINY)
         unsure = (share > _ROUNDING) & (share < max(_CERTAIN, 4 * data.precision))
@@ -92,29 +78,6 @@ def find_basis(data: Dataset, candidates: Array) -> Basis:
         magnitude[suspects[real]] = terms[real]
         order = np.concatenate([kept, suspects[real], np.delete(suspects, real)])
         gram = balanced_gram(data.rows, data.spread)
-
-
-def _shared_wild_values(data: Dataset, candidates: Array) -> tuple[Array, Array]:
-    """Return the columns whose wild values others have too, and what cancels those.
-
-    A sentinel beside its missing-value flag is one. A balanced Gram matrix cannot see
-    it, but a Hessian does, unless those rows are fitted perfectly.
-    """
-    columns, rows = data.columns, data.rows
-    wildness = np.append(0, ~columns.two_valued * columns.range / data.spread)
-    wild = candidates[wildness[candidates] ** 2 > 1 / SUSPECT]
-    if not len(wild):
-        return wild, np.empty(0)
-    # With the wildest first, none takes on more of another than its own spread.
-    order = np.append(without(candidates, wild), wild[np.argsort(-wildness[wild])])
-    unbalanced = np.full(rows.n_columns, np.inf)
-    gram = balanced_gram(rows, unbalanced)
-    kept = independent(gram, order, SUSPECT)
-    null, left = _residuals(rows, unbalanced, gram, kept, wild := without(wild, kept))
-    terms = _raw_lengths(gram, rows.coordinates.shift) @ np.abs(null)
-    floor = (max(_USABLE, data.precision) * terms) ** 2
-    real = independent(left, np.arange(len(left)), SUSPECT, floor)
-    return wild[real], null[:, real]
 
 
 def well_conditioned(data: Dataset, candidates: Array) -> Dataset:
@@ -142,7 +105,7 @@ def resolved_columns(data: Dataset, candidates: Array) -> tuple[Array, Array | N
     terms = np.sqrt(gram.diagonal()) @ abs(mixing)
     is_mixed = data.rows.coordinates.is_mixed[candidates]
     order = candidates[np.argsort(is_mixed, kind="stable")]
-    return independent(gram, order, floor=(_USABLE * terms) ** 2), gram
+    return independent(gram, order, floor=(USABLE * terms) ** 2), gram
 
 
 def _varying(data: Dataset, candidates: Array) -> Array:
@@ -174,24 +137,15 @@ def _raw_lengths(gram: Array, shift: Array | None) -> Array:
 
 
 def _residuals(
-    rows: Rows, spread: Array, gram: Array, kept: Array, suspects: Array
+    data: Dataset, gram: Array, kept: Array, suspects: Array
 ) -> tuple[Array, Array]:
     """Return what cancels each suspect, and the Gram matrix of what is left."""
     null = null_vectors(gram, kept, suspects)
     if not gram.diagonal()[suspects].any():
         return null, np.zeros((len(suspects),) * 2)
-    cross, left = rows.reduce(partial(_residual_sums, spread, null))
+    cross, left = data.rows.reduce(partial(residual_sums, data.spread, null))
     # One step of iterative refinement takes out the error of the Gram matrix.
     correction = Factor(gram, kept).solve(cross)
     lengths = np.sqrt(gram.diagonal())
     visible = np.abs(correction) * lengths[:, None] > _ROUNDING * (lengths @ abs(null))
     return null - correction * visible, left - cross.T @ correction
-
-
-def _residual_sums(spread: Array, null: Array, block: Block) -> tuple[Array, Array]:
-    def sums(rows: Block) -> tuple[Array, Array]:
-        residuals = rows.scores(null)
-        weighted = residuals * _balance(spread, rows)[:, None]
-        return rows.moments(weighted), residuals.T @ weighted
-
-    return reduce(add, map(sums, block.pieces(null.shape[1])))

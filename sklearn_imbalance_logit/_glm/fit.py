@@ -68,10 +68,7 @@ class Fit:
         """Return the leave-one-out log loss of an ordinary fit."""
         assert self.solution is not None
         loss = left_out_loss(self.objective, self.solution, self.data.frequency)
-        if self.held is None:
-            return loss
-        held = self.held
-        return loss + left_out_loss(held.objective, held.solution, self.data.frequency)
+        return loss + (self.held.left_out_loss(self.data.frequency) if self.held else 0)
 
 
 def finite_fit(data: Dataset, objective: Objective, solution: Solution) -> Fit:

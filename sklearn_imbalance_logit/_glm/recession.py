@@ -1,6 +1,6 @@
 """Finite values for terms that diverge, which leave every other estimate exact."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -10,8 +10,10 @@ from .._data.basis import Basis
 from .._data.blocks import Block
 from .._data.rows import LocalRows, Rows
 from .._linalg.matrices import beside, product_slices, with_ones
+from .._linalg.precision import HALF_PRECISION
 from .._linalg.rank import null_components
 from .._typing import Array, Matrix
+from .leave_one_out import left_out_loss
 from .losses import LogisticLoss
 from .newton import Control, Solution, minimize
 from .objective import Objective
@@ -26,13 +28,29 @@ _FURTHEST_DEVIATIONS = 4
 
 @dataclass(frozen=True)
 class HeldFit:
-    """``theta``, and the fit of the separated ``rows`` that set its diverging part."""
+    """``theta``, and the fit of the separated ``rows`` that set its diverging part.
+
+    ``centered`` marks the slopes whose priors those rows have moved.
+    """
 
     theta: Array
     rows: Rows
     prior: Ridge
     objective: Objective
     solution: Solution
+    centered: Array
+
+    def left_out_loss(self, frequency: bool) -> float:
+        """Return the rows' leave-one-out log loss, with no help from such a prior."""
+        objective, solution = self.objective, self.solution
+        if self.centered.any():
+            assert isinstance(objective.penalty, Ridge)
+            faint = np.where(self.centered, HALF_PRECISION, 1) * self.prior.precision
+            objective = replace(
+                objective, penalty=Ridge(faint, objective.penalty.mixing)
+            )
+            solution = replace(solution, point=objective.evaluate(solution.theta, True))
+        return left_out_loss(objective, solution, frequency)
 
 
 def separated_rows(rows: Rows, directions: Matrix) -> Rows:
@@ -74,7 +92,8 @@ def hold_diverging(basis: Basis, separation: Separation, control: Control) -> He
     n_rows = (data.counts - separation.overlap.counts).sum()
     if rows.slow_to_read and n_rows * rows.n_columns <= FETCHED_VALUES:
         rows = LocalRows.of(rows.gather(lambda block: np.arange(len(block))))
-    held = _hold(basis, rows, directions, separation.fit.theta, control)
+    theta = separation.fit.theta
+    held = _hold(basis, rows, directions, theta, control, np.zeros(len(theta), bool))
     wild, theta = tame(separation, rows, held.theta, data.null_intercept)
     unmixed = data.rows.coordinates.unmixed
     moves = abs(unmixed(directions))
@@ -91,7 +110,7 @@ def _hold(
     directions: Matrix,
     origin: Array,
     control: Control,
-    centered: Array | bool = False,
+    centered: Array,
 ) -> HeldFit:
     """Fit from ``origin``, at which the priors of any ``centered`` slopes lie.
 
@@ -113,4 +132,4 @@ def _hold(
     start = np.append(np.zeros(span.shape[1]), 1)
     solution = minimize(objective, objective.evaluate(start, True), control)
     theta = origin + directions @ solution.theta[1 : 1 + directions.shape[1]]
-    return HeldFit(theta, rows, prior, objective, solution)
+    return HeldFit(theta, rows, prior, objective, solution, centered)

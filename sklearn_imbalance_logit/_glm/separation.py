@@ -6,7 +6,8 @@ from functools import partial
 import numpy as np
 from scipy import sparse
 
-from .._data.basis import balanced_gram, resolved_columns
+from .._data.balance import balanced_gram
+from .._data.basis import resolved_columns
 from .._data.blocks import Block
 from .._data.columns import column_bounds
 from .._data.dataset import Dataset

@@ -5,8 +5,9 @@ from .._glm.fit import Fit
 from .estimates import Boundary
 from .sandwich import Sandwiches
 
-# With fewer events for each term, slopes are overfitted (Peduzzi and others, 1996).
-_EVENTS_PER_TERM = 10
+# With less curvature for each term, the other rows are all but separated, and their
+# slopes are inflated. With more, a design effect would show only an odd row.
+_LEAST_CURVATURE = 2
 
 
 def choose_boundary(basis: Basis, fit: Fit, built: Sandwiches) -> Boundary:
@@ -16,10 +17,7 @@ def choose_boundary(basis: Basis, fit: Fit, built: Sandwiches) -> Boundary:
     df = _degrees(basis, fit)
     if built.n_groups or not fit.data.frequency:
         return Boundary(df, max(_design_effect(fit, built), 1))
-    # The summed curvature counts only those events that are not all but separated.
-    if len(fit.pivots) and fit.hessian[0, 0] < _EVENTS_PER_TERM * len(
-        fit.objective.free
-    ):
+    if fit.hessian[0, 0] < _LEAST_CURVATURE * len(fit.objective.free):
         # Further degrees of freedom have allowed for the same overfitting.
         return Boundary(df, max(_design_effect(fit, built) * 2 / df, 1))
     return Boundary(df)

@@ -14,7 +14,7 @@ _NOTES = {
     "aliased": "aliased: a combination of other columns, held at zero.",
     "diverging": (
         "diverging: no finite estimate exists. A prior sets the value shown; "
-        "its bound and p-value are the profile likelihood's, by the rule of three."
+        "its bound and p-value are the profile likelihood's."
     ),
     "offset": "offset: its slope is fixed.",
     "penalized": "penalized: no finite estimate exists, and C sets the value shown.",

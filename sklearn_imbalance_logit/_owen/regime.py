@@ -106,10 +106,12 @@ def _ordinary(problem: Problem, basis: Basis, start: Array | None) -> Outcome:
             outcome, tune(data, control, factor=False), Shrinkage.SEPARATED, data
         )
     # No ridge's left-out loss is under the ordinary fit's training loss. By Akaike's
-    # argument, the ordinary fit's own exceeds that by about its number of terms.
+    # argument, the ordinary fit's own exceeds that by about its number of terms, unless
+    # a term has had to cancel another for the sake of a few rows.
     floor = fit.solution.point.value
     few = len(basis.kept) <= (LARGEST_LOSS_RATIO - 1) * floor
-    if problem.regime == "finite" or few:
+    cancels = fit.held is not None and fit.held.centered.any()
+    if problem.regime == "finite" or (few and not cancels):
         return outcome
     plain = fit.left_out_loss()
     if plain <= LARGEST_LOSS_RATIO * floor:

@@ -50,3 +50,13 @@ def test_factors_that_separate_together_keep_their_bounds_wide():
             missed.extend(((truth < ends[:, 0]) | (ends[:, 1] < truth))[bounded])
     assert len(missed) > 100
     assert np.mean(missed) < 0.08
+
+
+def test_one_odd_row_leaves_the_rule_of_three_alone():
+    X, y = samples.gaussian(80, 18, 2, distance=1.5)
+    X[np.flatnonzero(y)[0]] = -3
+    level = np.repeat([0, 1], [80, 13])
+    X, y = np.vstack([X, X[-13:]]), np.append(y, np.ones(13))
+    model = samples.fit_quietly(Owen(), np.column_stack([level, X]), y)
+    assert_allclose(model.conf_int()[0], model.conf_int(kind="model")[0])
+    assert np.ptp(model.conf_int()[1]) > 1.2 * np.ptp(model.conf_int(kind="model")[1])

@@ -88,3 +88,41 @@ def test_a_rounded_total_is_redundant_once_its_odd_rows_are_separated():
     )
     assert_allclose(model.coef_[0, 2:6], plain.coef_[0, 2:], rtol=1e-6)
     assert model.predict_proba(totalled[second > 0])[:, 1].sum() < 1.6
+
+
+@pytest.mark.parametrize("sentinel", SENTINELS)
+def test_single_precision_keeps_the_other_rows_digits(sentinel):
+    X, y, missing = with_gaps()
+    clean = np.column_stack([X, missing]).astype(np.float32)
+    coded = clean.copy()
+    clean[missing, :2], coded[missing, :2] = 0, sentinel
+    slopes = [
+        Owen(regime="finite").fit(each, y).coef_[0, :3] for each in (clean, coded)
+    ]
+    assert_allclose(*slopes, rtol=1e-6)
+
+
+@pytest.mark.parametrize("n_coded", [1, 3])
+@pytest.mark.parametrize("sentinel", SENTINELS)
+def test_a_sentinel_does_not_hide_that_a_level_has_no_events(sentinel, n_coded):
+    X, y, missing = with_gaps()
+    level = (np.arange(len(y)) % 60 == 0) & (y == 0)
+    ends = []
+    for code in (0, sentinel):
+        coded = np.column_stack([level, X, missing])
+        coded[missing, :n_coded] = code
+        with pytest.warns(SeparationWarning):
+            ends.append(Owen(regime="finite").fit(coded, y).conf_int()[:4])
+    assert ends[1][0, 0] == -np.inf
+    assert_allclose(*ends, atol=0.02)
+
+
+def test_a_row_that_breaks_an_identity_earns_the_ordinary_fit_no_credit():
+    X, y = samples.gaussian(500, 60, 2)
+    parts = np.round(50 + 20 * X)
+    X = np.column_stack([parts, parts.sum(axis=1)])
+    # Fitted as it stands, the total's error of 1 takes a slope that no prior allows.
+    odd = np.argmax(X[:, 2] * (y == 0))
+    X[odd] = 4 * X[odd] + [0, 0, 1]
+    model = samples.fit_quietly(Owen(), X, y)
+    assert np.abs(model.coef_).max() < 0.5

@@ -4,7 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..._data.basis import SUSPECT, find_basis, well_conditioned
+from ..._data.balance import SUSPECT
+from ..._data.basis import find_basis, well_conditioned
 from ..._data.blocks import Block
 from ..._data.dataset import Dataset, class_totals, describe
 from ..._data.embedding import NARROW
