@@ -68,8 +68,7 @@ class Batch:
         self, index: Array, stage: Stage, n_iterations: int, stopped: Callable[[], bool]
     ) -> None:
         """Solve a stage's model, no better than the model itself warrants."""
-        length = row_norms(self.step[index])
-        truncation = stage.truncation(self.step[index], length)
+        length, truncation = self._truncation(index, stage)
         useful = truncation < _USEFUL_STAGE * length
         index, expected = (
             index[useful],
@@ -80,11 +79,14 @@ class Batch:
             # Leave room for the step, and so the truncation, to grow.
             goal = np.maximum(goal, 1 - 2 * expected)
             self._iterate(index, stage, goal, n_iterations, stopped)
-            length = row_norms(self.step[index])
-            truncation = stage.truncation(self.step[index], length)
-            self.error[index] += truncation * self.errors.bound(
-                index, self.residual[index]
-            )
+            bound = self.errors.bound(index, self.residual[index])
+            self.error[index] += self._truncation(index, stage)[1] * bound
+
+    def _truncation(self, index: Array, stage: Stage) -> tuple[Array, Array]:
+        """Return the steps' lengths, and what a stage leaves out of their gradients."""
+        step = self.step if len(index) == len(self.step) else self.step[index]
+        length = row_norms(step)
+        return length, stage.truncation(step, length)
 
     def _iterate(
         self,

@@ -26,8 +26,8 @@ from .refits import Refits, Request, refit_rows
 # and if they iterate in their own spans.
 _VECTORS_PER_ROW, _SPANNED_VECTORS_PER_ROW = 100, 40
 _BATCH_VALUES, _PASS_VALUES = 2**15, 2**26
-# Workers that may be in flight at once; fixed, so batches do not depend on n_jobs.
-_ASSUMED_WORKERS = 8
+# Workers that may be in flight at once. Batches then do not depend on n_jobs.
+_ASSUMED_WORKERS = min(os.cpu_count() or 1, 8)
 # joblib polls its workers every 10 ms, so a short job gains nothing from them. Nor do
 # rows so cheap that threads would spend their time waiting for the interpreter.
 _SHORTEST_SHARED_JOB, _CHEAPEST_SHARED_ROW = 0.1, 15e-6
@@ -95,22 +95,22 @@ def score_rows(
 def _batches(base: BaseFit, n_rows: int) -> list[slice]:
     """Cut rows into batches. The first is run alone, to see how long they all take.
 
-    It is empty where a pass is so long that there is no doubt.
+    It is empty where a sparse pass is so long that there is no doubt.
     """
     width, pass_values = len(base.theta), max(base.rows.raw.size, 1)
     expands = any(isinstance(stage, Expansion) for stage in base.stages)
     vectors = _VECTORS_PER_ROW if width < SPANNED_WIDTH else _SPANNED_VECTORS_PER_ROW
-    if any(isinstance(stage, RoundedPass) for stage in base.stages):
+    if is_rounded := any(isinstance(stage, RoundedPass) for stage in base.stages):
         vectors //= 2
     values = vectors * width + (3 * width**2 if expands else 0)
     # A batch's arrays should stay in the cache, but be large enough to repay the Python
     # around them. Work that passes over the training rows is shared in smaller ones.
-    most = max(_BATCH_VALUES // width, min(8 * _BATCH_VALUES // width + 6, 64))
+    most = max(_BATCH_VALUES // width, min(8 * _BATCH_VALUES // width + 14, 64))
     if not expands:
         most = min(most, max(_PASS_VALUES // pass_values, 64))
     most = min(most, max(n_rows // 4, 1024))
     size = next(row_batches(n_rows, 8 * values * _ASSUMED_WORKERS, most)).stop
+    if n_rows > 1 and is_rounded and pass_values > _LONG_PASS:
+        return [slice(0), *slices(n_rows, min(size, -(-n_rows // _ASSUMED_WORKERS)))]
     first = n_rows if n_rows <= size else -(-size // 4)
-    if n_rows > size and not expands and pass_values > _LONG_PASS:
-        return [slice(0), *slices(n_rows, size)]
     return [slice(*ends) for ends in pairwise([0, *range(first, n_rows, size), n_rows])]
