@@ -18,11 +18,11 @@ from threadpoolctl import threadpool_info
 _SETTLING_SECONDS = 0.2
 
 
-def seconds(job: Callable[[], Any], budget: float = 1.0) -> float:
-    """Return the median time of as many runs as fit in ``budget``, at least one."""
+def seconds(job: Callable[[], Any], budget: float = 1.0, runs: int = 1) -> float:
+    """Return the median time of as many runs as fit in ``budget``, or of ``runs``."""
     time.sleep(_SETTLING_SECONDS)
     times: list[float] = []
-    while sum(times) < budget and len(times) < 2000:
+    while len(times) < runs or (sum(times) < budget and len(times) < 2000):
         start = time.perf_counter()
         job()
         times.append(time.perf_counter() - start)

@@ -155,8 +155,8 @@ def wide_speed(folder: Path | None) -> None:
         X, y, queries = hold_out(X, y, _WIDE_BATCH_ROWS)
         model = SampleMinimaxClassifier()
         fit = seconds(partial(model.fit, X, y), _BUDGET)
-        batch = seconds(partial(model.predict_proba, queries), _BUDGET)
-        single = seconds(partial(model.predict_proba, queries[:1]), _BUDGET)
+        batch = seconds(partial(model.predict_proba, queries), _BUDGET, runs=7)
+        single = seconds(partial(model.predict_proba, queries[:1]), _BUDGET, runs=7)
         shape = f"{X.shape[0]:,} × {X.shape[1]:,}" + ", sparse" * sparse.issparse(X)
         rows.append(
             [name, shape, *map(duration, (fit, batch / queries.shape[0], single))]
