@@ -54,7 +54,9 @@ class BaseFit:
 
     def moved(self, step: Array) -> Array:
         """Return the parameters after each whitened step."""
-        return self.theta + self.whitener.unwhiten(step)
+        thetas = self.whitener.unwhiten(step)
+        thetas += self.theta
+        return thetas
 
     def gradient(self, step: Array, stage: Stage | None, rough: Array | None) -> Array:
         """Return the whitened gradient after each step, by a stage or else by a pass.

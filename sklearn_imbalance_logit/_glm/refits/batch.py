@@ -84,7 +84,7 @@ class Batch:
 
     def _truncation(self, index: Array, stage: Stage) -> tuple[Array, Array]:
         """Return the steps' lengths, and what a stage leaves out of their gradients."""
-        step = self.step if len(index) == len(self.step) else self.step[index]
+        step = _some(self.step, index)
         length = row_norms(step)
         return length, stage.truncation(step, length)
 
@@ -102,7 +102,8 @@ class Batch:
         dtype = np.float64 if stage is None else stage.dtype
         spans = spans_for(len(index), len(base.residual), n_iterations + 3, dtype)
         left = np.broadcast_to(base.residual, (len(index), len(base.residual)))
-        z, left, step = map(spans.lower, (self.z[index], left, self.step[index]))
+        z, step = _some(self.z, index), _some(self.step, index)
+        z, left, step = map(spans.lower, (z, left, step))
         slope = self.weight * residual[:, None] * z - left
         guess = Proposal(
             step, step, slope, residual, margin, self.errors.variance[index]
@@ -143,3 +144,8 @@ class Batch:
         # Nor must rounding blur the change in the gradient, from which BFGS learns.
         rough &= models.fall * _BEST_RATE**2 > rough_error**2
         return rough, rounding * rough
+
+
+def _some(vectors: Array, index: Array) -> Array:
+    """Return some of the rows, which are long, and all of them without a copy."""
+    return vectors if len(index) == len(vectors) else vectors[index]

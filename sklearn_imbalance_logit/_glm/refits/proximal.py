@@ -41,7 +41,8 @@ def first_proposal(z: Array, start: Array, weight: float, gradient: Array) -> Pr
     """Return the refits under the base fit's own Hessian and ``gradient``."""
     variance = row_dots(z, z)
     residual, margin = settle_margin(start - z @ gradient, weight * variance)
-    step = weight * residual[:, None] * z - gradient
+    step = weight * residual[:, None] * z
+    step -= gradient
     return Proposal(step, step, step, residual, margin, variance)
 
 

@@ -11,7 +11,7 @@ from ..._typing import Array
 
 # On fewer columns, whole vectors stay in the cache and cost less than a loop.
 SPANNED_WIDTH = 4096
-_FIRST_ROOM = 16
+_FIRST_ROOM = 14
 
 
 class Whole:
