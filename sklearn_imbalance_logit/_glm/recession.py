@@ -94,7 +94,8 @@ def hold_diverging(basis: Basis, separation: Separation, control: Control) -> He
         rows = LocalRows.of(rows.gather(lambda block: np.arange(len(block))))
     theta = separation.fit.theta
     held = _hold(basis, rows, directions, theta, control, np.zeros(len(theta), bool))
-    wild, theta = tame(separation, rows, held.theta, data.null_intercept)
+    usual = np.log(data.totals[1] / data.totals[0])
+    wild, theta = tame(separation, rows, held.theta, usual)
     unmixed = data.rows.coordinates.unmixed
     moves = abs(unmixed(directions))
     strained = held.prior.precision * unmixed(theta) ** 2 > _FURTHEST_DEVIATIONS**2

@@ -20,6 +20,7 @@ from .._typing import Array, Matrix
 from .penalties import WEAK_PRIOR_DEVIATION
 from .separation import Separation
 
+# A majority row that the prior leaves at this score is one that it cannot fit.
 _WRONG = 2 * WEAK_PRIOR_DEVIATION
 # Beyond this score a row's class is as good as certain.
 _CERTAIN = -np.log(HALF_PRECISION)
@@ -68,10 +69,8 @@ def _count_wild(theta: Array, ends: Array, block: Block) -> float:
 
 def _votes(directions: Matrix, theta: Array, ends: Array, block: Block) -> Array:
     """Return the weight of each direction's rows that are wild, less that of others."""
-    votes, rows = (
-        block.weigh(2.0 * _are_wild(theta, ends, block) - 1),
-        with_ones(block.X),
-    )
+    votes = block.weigh(2.0 * _are_wild(theta, ends, block) - 1)
+    rows = with_ones(block.X)
     if sparse.issparse(directions):
         return votes @ (rows @ directions != 0)
     parts = product_slices(len(block), directions.shape[1])

@@ -75,6 +75,16 @@ def test_a_flag_without_events_leaves_its_rows_usable_probabilities(
     assert_allclose(model.coef_[:, :3], others.coef_, rtol=1e-6)
 
 
+def test_the_origin_of_an_offset_does_not_move_such_rows():
+    X, y, missing = with_gaps(with_events=False)
+    X[missing, 0], found = -999_999, []
+    for origin in (0, 8):
+        coded = np.column_stack([X[:, :2], missing, X[:, 2] + origin])
+        model = samples.fit_quietly(Owen(regime="finite", offset=-1), coded, y)
+        found.append(model.decision_function(coded[missing]))
+    assert_allclose(*found, atol=1e-6)
+
+
 def test_a_rounded_total_is_redundant_once_its_odd_rows_are_separated():
     X, y = samples.gaussian(1500, 160, 4)
     first, second = np.zeros((2, len(y)))
