@@ -30,7 +30,7 @@ class Fit:
     theta : the solution, moved along ``directions`` to where a prior holds it.
     pivots : the coordinate that each direction moves by 1, and the others do not.
     one_sided : the coordinates whose columns separate some rows by themselves.
-    held : the fit of the separated rows that did so.
+    held : the fit of the separated rows, which sets ``theta``'s diverging part.
     """
 
     data: Dataset

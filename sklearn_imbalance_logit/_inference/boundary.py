@@ -14,6 +14,8 @@ def choose_boundary(basis: Basis, fit: Fit, built: Sandwiches) -> Boundary:
     """Widen the rule of three for dependent rows, and for what the other terms add."""
     if fit.solution is None:
         return Boundary(max(len(basis.kept), 2))
+    if not len(fit.pivots):
+        return Boundary()
     df = _degrees(basis, fit)
     if built.n_groups or not fit.data.frequency:
         return Boundary(df, max(_design_effect(fit, built), 1))

@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
-from scipy import sparse
 
 from ..._data.blocks import Block
 from ..._linalg.matrices import row_dots, row_norms, with_ones
@@ -43,13 +42,11 @@ class RoundedPass:
     def of(
         cls, block: Block, theta: Array, ridge: Array, whitener: BlockWhitener
     ) -> "RoundedPass":
-        X, single = with_ones(block.X), cls.dtype
-        rows = sparse.csr_array((X.data.astype(single), X.indices, X.indptr), X.shape)
-        scores = block.scores(theta)[:, None]
+        scores, single = block.scores(theta)[:, None], cls.dtype
         near = scores.clip(-_LARGEST_SCORE, _LARGEST_SCORE)
         far = np.flatnonzero(scores != near)
         return cls(
-            rows,
+            with_ones(block.X).astype(single),
             block.weights.astype(single)[:, None],
             np.exp(-near).astype(single),
             far,

@@ -99,9 +99,8 @@ def _batches(base: BaseFit, n_rows: int) -> list[slice]:
     """
     width, pass_values = len(base.theta), max(base.rows.raw.size, 1)
     expands = any(isinstance(stage, Expansion) for stage in base.stages)
+    is_rounded = any(isinstance(stage, RoundedPass) for stage in base.stages)
     vectors = _VECTORS_PER_ROW if width < SPANNED_WIDTH else _SPANNED_VECTORS_PER_ROW
-    if is_rounded := any(isinstance(stage, RoundedPass) for stage in base.stages):
-        vectors //= 2
     values = vectors * width + (3 * width**2 if expands else 0)
     # A batch's arrays should stay in the cache, but be large enough to repay the Python
     # around them. Work that passes over the training rows is shared in smaller ones.
