@@ -1,5 +1,7 @@
 """Logistic regression for rare events, as scikit-learn estimators."""
 
+import copyreg
+
 from . import datasets, exceptions, plot, theory
 from ._inference.hypotheses import WaldTest
 from ._inference.summary import Summary
@@ -19,9 +21,38 @@ __all__ = [
     "SampleMinimaxRegressor",
     "Summary",
     "WaldTest",
+    "blank_instance",
     "datasets",
     "exceptions",
     "plot",
     "theory",
 ]
 __version__ = "0.2.0"
+
+_CLASSES = {name: each for name, each in globals().items() if isinstance(each, type)}
+
+
+def blank_instance(name: str) -> object:
+    """Return an instance of a public class, for a pickle to fill with its state.
+
+    Pickles call this, so that they name no private module.
+
+    Parameters
+    ----------
+    name : str
+        The class's name.
+
+    Returns
+    -------
+    object
+        An instance on which ``__init__`` has not run.
+    """
+    return object.__new__(_CLASSES[name])
+
+
+def _by_public_name(instance: object) -> tuple:
+    return blank_instance, (type(instance).__name__,), instance.__getstate__()
+
+
+for _class in _CLASSES.values():
+    copyreg.pickle(_class, _by_public_name)

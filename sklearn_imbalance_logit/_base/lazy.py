@@ -43,17 +43,29 @@ class GatheredScoreMixin:
 
 
 def score_lazily(
-    estimator: Any, method: str, X: Any, template: Array, *arguments: Any
+    estimator: Any,
+    method: str,
+    X: Any,
+    template: Array,
+    *arguments: Any,
+    in_order: bool = True,
 ) -> Any:
     """Return a Dask array of a method's results, typed like the empty ``template``.
 
-    The model is one task of the graph, so each worker receives it once.
+    The model is one task of the graph, so each worker receives it once. Results
+    that need not be ``in_order`` may come from rows that Dask shuffles.
     """
     check_is_fitted(estimator)
     check_header(estimator, X, reset=False)
     array, model = import_extra("dask.array", "dask"), delayed(Snapshot(estimator))
     score = delayed(partial(_score, method, template, arguments))
     (pieces,) = split(X)
+    if in_order and pieces.shuffles:
+        raise ValueError(
+            "Dask shuffles, sorts or merges X anew each time that it is computed, so "
+            "its scores could not be matched to its rows. First persist the frame, and "
+            "then take X from it."
+        )
     lengths: list = pieces.known_lengths or [np.nan] * len(pieces.tasks)
     results = [
         array.from_delayed(score(model, piece), (n, *template.shape[1:]), meta=template)

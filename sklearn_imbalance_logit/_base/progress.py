@@ -3,7 +3,10 @@
 import math
 import time
 
+from .._linalg.matrices import slices
+
 _SECONDS_BETWEEN_LINES = 1.0
+_ROUNDS = 20
 
 
 class Progress:
@@ -15,6 +18,11 @@ class Progress:
         self._started = time.monotonic()
         self._printed = -math.inf
         self._iterations = 0
+
+    def rounds(self, n_tasks: int, workers: int) -> list[slice]:
+        """Cut tasks into rounds, since not every backend reports a task as it ends."""
+        size = max(n_tasks // (_ROUNDS if self.shown else 1), 2 * workers)
+        return slices(n_tasks, size) if n_tasks else []
 
     def report_iteration(self, excess: float) -> None:
         """Note a solver's iteration, whose error is ``excess`` times its goal."""

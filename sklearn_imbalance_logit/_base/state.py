@@ -21,13 +21,6 @@ FORMAT_VERSION = 2
 _OPTIONAL = ("feature_names_in_", "n_features_in_")
 
 _Fit = TypeVar("_Fit", bound=Callable[..., Any])
-_Class = TypeVar("_Class", bound=type)
-
-
-def public(cls: _Class) -> _Class:
-    """Make pickles name a class by its public path, so its module is free to move."""
-    cls.__module__ = "sklearn_imbalance_logit"
-    return cls
 
 
 def atomic(fit: _Fit) -> _Fit:

@@ -45,7 +45,10 @@ class Pieces:
 
 def is_lazy(X: Any) -> bool:
     """Say whether ``X`` is a Dask collection, without importing Dask."""
-    return hasattr(type(X), "__dask_graph__")
+    # Other libraries' containers, such as xarray's, have Dask's protocol as well.
+    return hasattr(type(X), "__dask_graph__") and any(
+        each.__module__.startswith("dask.") for each in type(X).__mro__
+    )
 
 
 def is_frame(X: Any) -> bool:

@@ -26,8 +26,6 @@ class WaldTest:
         From the chi-squared law or, with groups, from Hotelling's.
     """
 
-    __module__ = "sklearn_imbalance_logit"
-
     statistic: float
     df: int
     p_value: float

@@ -22,7 +22,8 @@ from .._typing import Array
 from .scores import ScoreSums, squared_residuals
 from .subsample import Subsample
 
-# Fay and Graubard's (2001) bound. No influence is then multiplied by more than 4.
+# HC3 has no cap. This one borrows the value with which Fay and Graubard (2001) bound
+# another correction. No row's influence is then multiplied by more than 4.
 _HIGHEST_LEVERAGE = 0.75
 _LARGEST_GAIN = round(1 / (1 - _HIGHEST_LEVERAGE))
 

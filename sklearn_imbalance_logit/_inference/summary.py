@@ -52,8 +52,6 @@ class Summary:
         0/1 column is 1. A number that is undefined is NaN.
     """
 
-    __module__ = "sklearn_imbalance_logit"
-
     header: dict[str, str]
     terms: list[str]
     columns: dict[str, Array]

@@ -1,9 +1,11 @@
 """The Sample Minimax Predictor by its definition, around any classifier."""
 
 import copy
+from collections.abc import Mapping
 from typing import Any, Self
 
 import numpy as np
+from joblib import effective_n_jobs
 from sklearn import get_config
 from sklearn.base import ClassifierMixin, MetaEstimatorMixin, clone
 from sklearn.pipeline import Pipeline
@@ -14,7 +16,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._base.lazy import GatheredScoreMixin
 from .._base.progress import Progress
-from .._base.state import SavedEstimator, atomic, public
+from .._base.state import SavedEstimator, atomic
 from .._typing import Array
 from .._validation.labels import read_labels
 from .._validation.parameters import check_execution
@@ -24,7 +26,6 @@ from .._validation.weights import check_weights
 from .joining import append_row, take_row
 
 
-@public
 class SampleMinimaxMetaClassifier(
     GatheredScoreMixin, MetaEstimatorMixin, ClassifierMixin, SavedEstimator
 ):
@@ -121,6 +122,7 @@ class SampleMinimaxMetaClassifier(
     def _read(self, X: Any, *, reset: bool) -> Any:
         """Return rows that can be joined to others. The estimator judges the values."""
         if not hasattr(X, "columns"):
+            X = X.to_numpy() if hasattr(X, "to_frame") else X
             table = reset or hasattr(self, "n_features_in_")
             X = check_array(
                 X,
@@ -139,15 +141,16 @@ class SampleMinimaxMetaClassifier(
         check_execution(self.n_jobs, self.verbose)
         X = self._read(*in_memory(X), reset=False)
         n_rows, refit = X.shape[0], delayed(_refit)
-        results = Parallel(self.n_jobs, return_as="generator")(
-            refit(self.estimator_, *self._training_, take_row(X, i))
-            for i in range(n_rows)
-        )
         progress = Progress(f"{type(self).__name__} scoring", self.verbose)
         scores = np.empty((n_rows, len(self.classes_)))
-        for done, result in enumerate(results, start=1):
-            scores[done - 1] = result
-            progress.report(done, n_rows, f"{done:,} of {n_rows:,} rows")
+        with Parallel(self.n_jobs) as parallel:
+            for part in progress.rounds(n_rows, effective_n_jobs(self.n_jobs)):
+                rows = range(n_rows)[part]
+                scores[part] = parallel(
+                    refit(self.estimator_, *self._training_, take_row(X, i))
+                    for i in rows
+                )
+                progress.report(rows.stop, n_rows, f"{rows.stop:,} of {n_rows:,} rows")
         return scores
 
     def predict_proba(self, X: Any) -> Array:
@@ -217,9 +220,12 @@ class SampleMinimaxMetaClassifier(
 
 
 def _holds_text(X: Any) -> bool:
+    """Say whether rows hold text or mappings, which must stay objects."""
     if isinstance(X, list | tuple):
         return any(map(_holds_text, X[:1] if X and np.iterable(X[0]) else X))
-    return isinstance(X, str) or getattr(X, "dtype", np.dtype(int)).kind in "OUT"
+    return isinstance(X, str | Mapping) or (
+        isinstance(X, np.ndarray) and X.dtype.kind in "OUT"
+    )
 
 
 def _fit_clone(estimator: Any, X: Any, y: Array, weight: Array | None) -> Any:

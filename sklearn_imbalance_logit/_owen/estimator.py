@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from .._base.classifier import RareEventClassifier
-from .._base.state import atomic, public
+from .._base.state import atomic
 from .._inference.divergence import diverging_terms
 from .._inference.storage import export_inference, restore_inference
 from .._linalg.factor import MAX_MATRIX_WIDTH
@@ -29,7 +29,6 @@ from .regime import choose_fit
 from .results import diagnose, infer, log_likelihood, raw_parameters
 
 
-@public
 class OwenLimitLogisticRegression(QuestionMethods, RareEventClassifier):
     """Logistic regression in the limit of an infinitely large majority class.
 

@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from .._typing import Array, Matrix
 from .dtypes import numeric_values
 from .limits import check_width
+from .terms import list_names
 
 # Up to this many values, a mask is quicker than a sum. Beyond, it would cost memory.
 _SMALL = 2**18
@@ -47,12 +48,38 @@ def check_queries(estimator: Any, X: Any) -> Matrix:
     if _is_plain(values) and _has_fitted_columns(estimator, X) and _is_finite(values):
         return values
     check_is_fitted(estimator)
-    X = validate_data(estimator, X, reset=False, accept_sparse="csr")
-    return sparse.csr_array(X) if sparse.issparse(X) else X
+    X = validate_data(
+        estimator, X, reset=False, accept_sparse="csr", ensure_all_finite=False
+    )
+    X = sparse.csr_array(X) if sparse.issparse(X) else X
+    if not get_config()["assume_finite"]:
+        require_finite(X, type(estimator).__name__, known_names(estimator))
+    return X
+
+
+def known_names(estimator: Any) -> Array | None:
+    """Return the names of the columns seen in ``fit``, if they had any."""
+    return getattr(estimator, "feature_names_in_", None)
+
+
+def require_finite(X: Matrix, estimator_name: str, names: Array | None) -> None:
+    """Refuse NaN and infinity, and say which columns hold them."""
+    values = X.data if sparse.issparse(X) else X
+    if _is_finite(values) or not (wrong := ~np.isfinite(values)).any():
+        return
+    columns = np.unique(X.indices[wrong] if sparse.issparse(X) else wrong.nonzero()[1])
+    where = list_names((columns if names is None else names[columns]).tolist())
+    what, advice = "infinity", "The logarithm of zero is a common cause."
+    if np.isnan(values).any():
+        what, advice = "NaN", "Impute missing values, or drop their rows."
+    raise ValueError(
+        f"Input X contains {what}, which {estimator_name} does not accept. Not every "
+        f"value is finite in column{'s' * (len(columns) > 1)} {where}. {advice}"
+    )
 
 
 def _has_fitted_columns(estimator: Any, X: Any) -> bool:
-    names = getattr(estimator, "feature_names_in_", None)
+    names = known_names(estimator)
     if isinstance(X, np.ndarray):
         return names is None and X.shape[1] == getattr(
             estimator, "n_features_in_", None
@@ -78,7 +105,7 @@ def name_features(estimator: Any, names: Any = None) -> list[str]:
     """Return the given names, or those seen in ``fit``, or x0, x1 and so on."""
     width = estimator.n_features_in_
     if names is None:
-        names = getattr(estimator, "feature_names_in_", None)
+        names = known_names(estimator)
     if names is None:
         return [f"x{column}" for column in range(width)]
     if isinstance(names, str) or len(names) != width:
@@ -111,7 +138,8 @@ def find_offset(estimator: Any, offset: Any) -> int | None:
         advice = (
             f"Its columns start {names[:5]}."
             if names
-            else "X has no column names: give a position, or pass a data frame."
+            else "X has no column names: pass a data frame, or give a position if "
+            "nothing selects or reorders the columns, as RFE and bagging do."
         )
         raise ValueError(f"offset={offset!r} is not a column of X. {advice}")
     if not isinstance(offset, Integral) or isinstance(offset, bool):

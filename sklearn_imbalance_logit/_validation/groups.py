@@ -1,5 +1,7 @@
 """Validation of the groups within which rows may be dependent."""
 
+import re
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -7,6 +9,7 @@ import numpy as np
 from .._extras import import_extra
 from .._typing import Array
 
+_INTEGER = re.compile("0|-?[1-9][0-9]{0,18}")
 _MISSING = "groups holds missing values. Every row needs a group, if only of its own."
 
 
@@ -26,21 +29,38 @@ def read_groups(groups: Any, n_rows: int, *, in_pieces: bool = False) -> Array |
     values = values.ravel()
     if values.dtype.kind in "biu":
         return values.astype(np.int64, copy=False)
-    if values.dtype.kind in "fmM":
-        if np.isnan(values).any():
-            raise ValueError(_MISSING)
-        wide = values.astype(np.float64) + 0.0 if values.dtype.kind == "f" else values
-        return wide.view(np.int64)
+    if values.dtype.kind in "fmM" and np.isnan(values).any():
+        raise ValueError(_MISSING)
+    if values.dtype.kind in "mM":
+        unit = values.dtype.kind + "8[ns]" if in_pieces else values.dtype
+        return values.astype(unit).view(np.int64)
+    if values.dtype.kind == "f":
+        return _of_floats(values.astype(np.float64))
     codes: dict[Any, int] = {}
     numbers = [codes.setdefault(value, len(codes)) for value in values.tolist()]
     if any(map(_is_missing, codes)):
         raise ValueError(_MISSING)
-    if not in_pieces:
-        return np.array(numbers, dtype=np.int64)
-    hashed = import_extra("pandas.util", "dask").hash_array(
-        np.array(list(map(str, codes)), object)
-    )
-    return hashed.view(np.int64)[np.array(numbers, dtype=np.intp)]
+    index = np.array(numbers, dtype=np.int64)
+    return _of_objects(list(codes))[index] if in_pieces else index
+
+
+def _of_floats(values: Array) -> Array:
+    """Give a whole number the code that it has as an integer."""
+    whole = (values == np.rint(values)) & (np.abs(values) < 2.0**63)
+    integers = np.where(whole, values, 0).astype(np.int64)
+    return np.where(whole, integers, values.view(np.int64))
+
+
+def _of_objects(names: list) -> Array:
+    """Give 7, 7.0 and "7" one code, as each piece of a table may have its own type."""
+    texts = np.array(list(map(str, names)), object)
+    codes = import_extra("pandas.util", "dask").hash_array(texts).view(np.int64)
+    for place, (name, text) in enumerate(zip(names, texts, strict=True)):
+        if _INTEGER.fullmatch(text) and abs(int(text)) < 2**63:
+            codes[place] = int(text)
+        elif isinstance(name, Real | np.bool_) and not isinstance(name, Integral):
+            codes[place] = _of_floats(np.array([name], dtype=np.float64))[0]
+    return codes
 
 
 def _is_missing(value: Any) -> bool:

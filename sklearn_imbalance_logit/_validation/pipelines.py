@@ -8,14 +8,13 @@ from sklearn.utils.validation import check_is_fitted
 
 
 def unwrap(estimator: Any, expected: type = object) -> tuple[list[Any], Any]:
-    """Return the pipelines that transform the rows, in order, and the final step."""
+    """Return the steps that transform the rows, in order, and the final step."""
     heads = []
     while True:
         if isinstance(estimator, FrozenEstimator):
             estimator = estimator.estimator
         elif isinstance(estimator, Pipeline):
-            if len(estimator) > 1:
-                heads.append(estimator[:-1])
+            heads += filter(_transforms, (step for _, step in estimator.steps[:-1]))
             estimator = estimator[-1]
         elif hasattr(estimator, "best_estimator_"):
             estimator = estimator.best_estimator_
@@ -30,6 +29,11 @@ def unwrap(estimator: Any, expected: type = object) -> tuple[list[Any], Any]:
     return heads, estimator
 
 
+def _transforms(step: Any) -> bool:
+    # A sampler of imbalanced-learn acts in ``fit`` alone.
+    return step not in (None, "passthrough") and not hasattr(step, "fit_resample")
+
+
 def transform(heads: list[Any], X: Any) -> Any:
     """Return the rows as the final step sees them."""
     for head in heads:
@@ -40,9 +44,7 @@ def transform(heads: list[Any], X: Any) -> Any:
 def output_names(heads: list[Any]) -> Any:
     """Return the names of the final step's columns, or None if a step has none."""
     names = None
-    for step in (step for head in heads for step in head):
-        if step in (None, "passthrough"):
-            continue
+    for step in heads:
         if not hasattr(step, "get_feature_names_out"):
             return None
         names = step.get_feature_names_out(names)

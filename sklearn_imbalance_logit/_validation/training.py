@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.utils import assert_all_finite
+from scipy.special import logit
 
 from .._data.blocks import Block
 from .._data.dask_rows import DaskRows
@@ -17,9 +17,10 @@ from .._data.pieces import is_lazy
 from .._data.rows import LocalRows, Rows, add, cut
 from .._data.tasks import reduce_pieces
 from .._data.threads import block_threads
+from .._linalg.matrices import dense
 from .._typing import Array
 from .distributed import read_piece, tally_piece
-from .features import check_training, find_offset
+from .features import check_training, find_offset, known_names, require_finite
 from .groups import read_groups
 from .labels import Tally, choose_rare, is_conventional, read_labels, tally
 from .limits import LARGEST_VALUE, SMALLEST_SPREAD, check_stored, check_width
@@ -92,9 +93,11 @@ def open_training(
         rows, counted, rare = read(estimator, X, y, sample_weight, groups, keeps_rows)
         rows.threads = threads
         offset = find_offset(estimator, estimator.offset)
-        name = type(estimator).__name__
-        rows.reduce(lambda block: check_values(block, name))
+        name, names = type(estimator).__name__, known_names(estimator)
+        rows.reduce(lambda block: check_values(block, name, names))
         counts, totals, squares = counted.sums[[1 - rare, rare]].T
+        if offset is not None and estimator.prevalence is not None and totals.all():
+            _refuse_double_correction(estimator, rows, offset, totals)
         yield Training(
             rows,
             counted.classes,
@@ -150,21 +153,54 @@ def _choose_event(estimator: Any, counted: Tally) -> int:
         if (value := getattr(estimator, name)) is not None
     ]
     rare = choose_rare(counted, estimator.rare_label, next(iter(settings), None))
-    # As in any other library, an offset adds to the log-odds of 1, however common.
     only_offset = (
         settings and estimator.prevalence is None and estimator.rare_label is None
     )
-    return 1 if only_offset and is_conventional(counted.classes) else rare
+    if only_offset and rare == 0 and is_conventional(counted.classes):
+        raise ValueError(
+            f"offset={estimator.offset!r} could belong to either class, since "
+            f"{counted.classes.tolist()[1]!r} is the majority, as it is after a "
+            "meta-estimator has recoded labels such as 'fraud' and 'ok'. Set "
+            "rare_label to the class whose log-odds the offset adds to, as this model "
+            "receives it."
+        )
+    return rare
 
 
-def check_values(block: Block, estimator_name: str) -> int:
+def _refuse_double_correction(
+    estimator: Any, rows: Rows, offset: int, totals: Array
+) -> None:
+    """Refuse an offset that by itself takes the sample's rate to about ``prevalence``.
+
+    Such a column is minus the logarithm of the majority's sampling rates.
+    """
+    negative, population = rows.reduce(partial(_implied_majority, offset))
+    odds = totals[1] / np.array([totals[0], population])
+    with np.errstate(divide="ignore"):
+        before, after = np.abs(logit(estimator.prevalence) - np.log(odds))
+    if not negative and after < min(before / 2, np.log(2)):
+        raise ValueError(
+            f"offset={estimator.offset!r} already undoes the down-sampling that "
+            f"prevalence={estimator.prevalence} describes, so the two would correct "
+            "for it twice. Drop prevalence, and score new rows at an offset of 0. If "
+            "the offset is an exposure instead, subtract its mean."
+        )
+
+
+def _implied_majority(offset: int, block: Block) -> tuple[int, float]:
+    index = block.present(False)
+    values = dense(block.X[:, [offset]])[index, 0]
+    return np.count_nonzero(values < 0), block.weights[index] @ np.exp(values)
+
+
+def check_values(block: Block, estimator_name: str, names: Any) -> int:
     """Refuse NaN, infinity, and values whose squares would overflow."""
     values = block.raw.data if sparse.issparse(block.raw) else block.raw
     if values.dtype.kind != "f" or not values.size:
         return 0
     flat = values.ravel(order="K")
     if not float(flat.dot(flat)) < LARGEST_VALUE**2:
-        assert_all_finite(flat, input_name="X", estimator_name=estimator_name)
+        require_finite(block.raw, estimator_name, names)
         if float(np.abs(flat).max()) > LARGEST_VALUE:
             raise ValueError(
                 f"X holds a value beyond {LARGEST_VALUE:g} in size, too large to "

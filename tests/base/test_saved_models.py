@@ -29,7 +29,7 @@ def through_memory_map(model, path):
 
 
 def through_skops(model, path):
-    name = f"sklearn_imbalance_logit.{type(model).__name__}"
+    name = f"{type(model).__module__}.{type(model).__name__}"
     return skops.io.loads(skops.io.dumps(model), trusted=[name])
 
 

@@ -6,14 +6,13 @@ import numpy as np
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from ..._base.state import atomic, public
+from ..._base.state import atomic
 from ..._typing import Array
 from ..._validation.partitions import in_memory
 from ..._validation.weights import check_weights
 from .density import Density
 
 
-@public
 class SampleMinimaxCategorical(Density):
     """The Sample Minimax Predictor for a distribution on ``K`` symbols.
 

@@ -5,7 +5,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from ..._base.state import atomic, public
+from ..._base.state import atomic
 from ..._linalg.factor import Factor
 from ..._linalg.matrices import row_dots
 from ..._linalg.rank import independent, null_components, null_vectors
@@ -19,7 +19,6 @@ from ..._validation.weights import check_weights
 from .density import Density
 
 
-@public
 class SampleMinimaxGaussian(Density):
     """The Sample Minimax Predictor for a Gaussian of unknown mean.
 

@@ -12,7 +12,7 @@ from sklearn.exceptions import ConvergenceWarning
 from ..._base.classifier import RareEventClassifier
 from ..._base.lazy import score_lazily
 from ..._base.progress import Progress
-from ..._base.state import atomic, public
+from ..._base.state import atomic
 from ..._data.dataset import Dataset
 from ..._data.pieces import is_lazy
 from ..._data.threads import block_threads
@@ -32,7 +32,6 @@ from .refits import Refits, Request
 from .scoring import score_rows
 
 
-@public
 class SampleMinimaxClassifier(RareEventClassifier):
     """The Sample Minimax Predictor (SMP) for logistic regression, calibrated.
 
@@ -345,7 +344,9 @@ class SampleMinimaxClassifier(RareEventClassifier):
 
     def _log_normalizers(self, X: Any) -> Array:
         if is_lazy(X):
-            return score_lazily(self, "_log_normalizers", X, np.empty(0))
+            return score_lazily(
+                self, "_log_normalizers", X, np.empty(0), in_order=False
+            )
         X, share = check_queries(self, X), 1 / (self._problem_.total_weight + 1)
         return self._from_refits(
             X, Refits.log_normalizers, weight=1.0, penalty_share=share

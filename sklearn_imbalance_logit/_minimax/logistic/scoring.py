@@ -33,8 +33,6 @@ _ASSUMED_WORKERS = min(os.cpu_count() or 1, 8)
 _SHORTEST_SHARED_JOB, _CHEAPEST_SHARED_ROW = 0.1, 15e-6
 # A pass over this many values takes about a millisecond.
 _LONG_PASS = 2**19
-# Not every backend can report a batch as it ends, so progress is shown between rounds.
-_ROUNDS = 20
 
 
 @dataclass
@@ -79,13 +77,11 @@ def score_rows(
             if each < _CHEAPEST_SHARED_ROW or each * n_rows < _SHORTEST_SHARED_JOB:
                 workers = 1
         job.host = os.getpid() if workers > 1 else None
-        size = max(len(batches) // (_ROUNDS if progress.shown else 1), 2 * workers)
-        for start in range(0, len(batches), size):
-            done = batches[start].start
+        for part in progress.rounds(len(batches), workers):
+            done = batches[part.start].start
             progress.report(done, n_rows, f"{done:,} of {n_rows:,} rows")
             results += Parallel(workers, prefer="threads")(
-                delayed(_score_batch)(model, X[batch], job)
-                for batch in batches[start : start + size]
+                delayed(_score_batch)(model, X[batch], job) for batch in batches[part]
             )
     progress.report(n_rows, n_rows, f"{n_rows:,} of {n_rows:,} rows")
     values, failures = zip(*results, strict=True)

@@ -10,7 +10,7 @@ from sklearn.base import RegressorMixin
 from sklearn.utils import Tags, check_array
 
 from ..._base.lazy import GatheredScoreMixin
-from ..._base.state import SavedEstimator, atomic, public
+from ..._base.state import SavedEstimator, atomic
 from ..._data.coordinates import Coordinates
 from ..._data.embedding import Embedding, RowSpan, UsedColumns, embed
 from ..._data.rows import LocalRows, cut
@@ -21,6 +21,7 @@ from ..._typing import Array, Map, Matrix
 from ..._validation.features import (
     check_queries,
     check_training,
+    known_names,
     row_batches,
     warn_of_doubtful,
 )
@@ -37,7 +38,6 @@ _BATCH_VALUES = 2**16
 _THREADED_BLAS_RANK = 1000
 
 
-@public
 class SampleMinimaxRegressor(GatheredScoreMixin, RegressorMixin, SavedEstimator):
     """The Sample Minimax Predictor for the Gaussian linear model, plain or ridge.
 
@@ -136,7 +136,8 @@ class SampleMinimaxRegressor(GatheredScoreMixin, RegressorMixin, SavedEstimator)
         self, X: Matrix, y: Array, weight: Array | None, threads: Map
     ) -> Regression:
         rows = LocalRows(cut(X, weight=weight), threads)
-        rows.reduce(lambda block: check_values(block, type(self).__name__))
+        name, names = type(self).__name__, known_names(self)
+        rows.reduce(lambda block: check_values(block, name, names))
         self._embedding_, embedded = embed(X, weight, self.alpha, MAX_REGRESSION_RANK)
         advice = (
             f"More columns need fewer than {MAX_REGRESSION_RANK:,} rows. "
