@@ -1,7 +1,8 @@
 """What the two binary classifiers share."""
 
+import warnings
 from abc import ABCMeta, abstractmethod
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from scipy.special import expit, log_expit, logit
@@ -22,6 +23,7 @@ from .._validation.parameters import (
 )
 from .._validation.partitions import in_memory
 from .._validation.training import Training
+from ..exceptions import SeparationWarning
 from .lazy import lazy_accuracy, score_lazily
 from .progress import Progress
 from .state import SavedEstimator
@@ -40,10 +42,16 @@ class RareEventClassifier(ClassifierMixin, SavedEstimator, metaclass=ABCMeta):
     n_jobs: int | None
     verbose: int
     classes_: Array
+    rare_class_: Any
+    n_iter_: Array
 
     @abstractmethod
     def _log_odds(self, X: Matrix) -> Array:
         """Return the log-odds of ``classes_[1]`` for validated rows."""
+
+    @abstractmethod
+    def _store_constant(self, training: Training, log_odds: float) -> None:
+        """Become the model that gives every row the same log-odds of an event."""
 
     def decision_function(self, X: Any) -> Array:
         """Return the log-odds of ``classes_[1]``.
@@ -157,6 +165,24 @@ class RareEventClassifier(ClassifierMixin, SavedEstimator, metaclass=ABCMeta):
             return 0.0
         majority, events = training.totals
         return float(logit(self.prevalence) - np.log(events / majority))
+
+    def _fit_one_class(self, training: Training) -> Self:
+        """Fit rows of which one class has no weight, as in a bag without events.
+
+        The constant is ``prevalence``, or Jeffreys' estimate: half a row of each class.
+        """
+        self.classes_, self.n_iter_ = training.classes, np.array([0])
+        self.rare_class_ = training.classes[training.rare]
+        rows = training.totals if training.whole_weights else training.counts
+        rate = self.prevalence or (rows[1] + 0.5) / (rows.sum() + 1)
+        self._store_constant(training, float(logit(rate)))
+        absent = training.classes.tolist()[training.rare ^ bool(training.totals[1])]
+        message = (
+            f"Every row of the class {absent!r} has a weight of zero, so the model is "
+            "a constant."
+        )
+        warnings.warn(message, SeparationWarning, stacklevel=4)
+        return self
 
     def _warm_theta(self, training: Training, prefix: str = "") -> Array | None:
         """Return the last fit's intercept and slopes on the raw columns, if they suit.

@@ -30,7 +30,32 @@ def migrate(schema: str, version: int, state: State) -> State:
         marker, convert = _FROM_FORMAT_1[schema]
         if marker in state:
             state["_fitted"] = convert(state)
+    if version <= 2 and "_fitted" in state and schema in _FROM_FORMAT_2:
+        state = _FROM_FORMAT_2[schema](state)
     return _LATER_PARAMETERS.get(schema, {}) | state
+
+
+def _owen_from_format_2(state: State) -> State:
+    fitted, facts = state["_fitted"], state["diagnostics_"]
+    later = {
+        "leverages": None,
+        "sampled": False,
+        "references": None,
+        "predicting": None,
+    }
+    inference = fitted["inference"] and later | fitted["inference"]
+    chosen = fitted["settings"]["C"] == np.inf and np.isfinite(state["C_"])
+    return state | {
+        "_fitted": fitted | {"inference": inference},
+        "diagnostics_": facts | {"ridge_share": float(chosen)},
+    }
+
+
+def _minimax_from_format_2(state: State) -> State:
+    return state | {"_fitted": state["_fitted"] | {"imputation": None}}
+
+
+_FROM_FORMAT_2 = {"owen": _owen_from_format_2, "minimax": _minimax_from_format_2}
 
 
 def _decode(value: Any) -> Any:

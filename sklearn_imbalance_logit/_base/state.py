@@ -16,7 +16,7 @@ from ..exceptions import ModelFormatError
 from .migration import migrate
 
 # Raise this, and add a step to ``migrate``, whenever a saved name or meaning changes.
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 # A fit on rows without names, or without columns, does not overwrite these.
 _OPTIONAL = ("feature_names_in_", "n_features_in_")
 

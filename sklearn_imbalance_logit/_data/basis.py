@@ -46,8 +46,9 @@ def find_basis(data: Dataset, candidates: Array) -> Basis:
     """Set aside the candidates that are redundant to working precision.
 
     Of columns that depend on each other the last gives way, except that among
-    two-valued ones it is the level with most events: the best reference. Data too
-    wide for a Gram matrix lose only their constant columns.
+    two-valued ones it is the level with most rows of those with both classes, which
+    an unseen level is best scored as. Data too wide for a Gram matrix lose only
+    their constant columns.
     """
     size = data.rows.n_columns + 1
     if size > MAX_MATRIX_WIDTH + 1 or _plainly_independent(data, candidates):
@@ -121,9 +122,10 @@ def _by_preference(data: Dataset, candidates: Array) -> Array:
     """Order the coordinates so that those which should give way come last."""
     columns = data.columns
     span = np.where(columns.range > 0, columns.range, 1)
-    share = (data.event_mean - columns.low.min(axis=0)) / span
-    # A level that the majority lacks is no reference, however many events it has.
-    share *= columns.high[0] >= columns.high[1]
+    sums = data.rows.reduce(lambda block: block.moments(block.weights))
+    share = (sums[1:] / sums[0] - columns.low.min(axis=0)) / span
+    # A level that lacks a class is no reference, however many rows it has.
+    share += columns.high[0] == columns.high[1]
     rank = np.concatenate([[-1], np.where(columns.two_valued, share.round(9), -1)])
     return candidates[np.argsort(rank[candidates], kind="stable")]
 

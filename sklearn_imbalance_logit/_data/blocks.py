@@ -10,6 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from .._linalg.matrices import product_slices, scale_rows, stack, weighted_sum
+from .._linalg.precision import TINY
 from .._linalg.sparse_gram import sparse_gram
 from .._typing import Array, Matrix
 from .coordinates import RAW, Coordinates
@@ -21,6 +22,8 @@ class Block:
     """Rows with any of labels, weights and groups. Rows of weight zero are absent.
 
     ``events`` and ``absent`` hold positions. Without labels, no row is an event.
+    ``leaving`` is the weight that leave-one-out takes away with each row, if that is
+    not the row's own.
     """
 
     __slots__ = (
@@ -31,6 +34,7 @@ class Block:
         "coordinates",
         "events",
         "groups",
+        "leaving",
         "raw",
         "weight",
     )
@@ -42,10 +46,12 @@ class Block:
         weight: Array | None = None,
         groups: Array | None = None,
         coordinates: Coordinates = RAW,
+        leaving: Array | None = None,
     ) -> None:
         self.raw = raw
         self.weight = weight
         self.groups = groups
+        self.leaving = leaving
         self.coordinates = coordinates
         self.events = _NO_ROWS if is_event is None else is_event.nonzero()[0]
         self.absent = _NO_ROWS if weight is None else (weight == 0).nonzero()[0]
@@ -64,7 +70,7 @@ class Block:
         """
         twin = Block.__new__(Block)
         twin.raw, twin.weight, twin.groups = self.raw, self.weight, self.groups
-        twin.events, twin.absent = self.events, self.absent
+        twin.events, twin.absent, twin.leaving = self.events, self.absent, self.leaving
         twin.coordinates, twin._T = coordinates, None
         same = coordinates is self.coordinates
         twin._X, twin._design = (self._X, self._design) if same else (None, None)
@@ -86,6 +92,16 @@ class Block:
         twin.weight, twin.absent = weight, (weight == 0).nonzero()[0]
         return twin
 
+    def left_out_by(self, leaving: Array) -> "Block":
+        """Return the same rows with the weights that leave with them."""
+        twin = self.opened(self.coordinates)
+        twin.leaving = leaving
+        return twin
+
+    def with_columns(self, X: Matrix) -> "Block":
+        """Return the same rows with other columns."""
+        return Block(X, self.is_event, self.weight, self.groups, RAW, self.leaving)
+
     @property
     def X(self) -> Matrix:
         """The rows in the block's coordinates, in float64."""
@@ -103,6 +119,18 @@ class Block:
     def weights(self) -> Array:
         """The weights, spelled out even when they are all 1."""
         return np.ones(len(self)) if self.weight is None else self.weight
+
+    @property
+    def left_weights(self) -> Array:
+        """The weight that leaves with each row, which is zero if it is absent."""
+        if self.leaving is None:
+            return self.weights
+        return self.leaving * (self.weights > 0)
+
+    @property
+    def turns(self) -> Array:
+        """How many times each row is left out, which for one of many copies is few."""
+        return self.weights / np.maximum(self.left_weights, TINY)
 
     def weigh(self, values: Array) -> Array:
         """Multiply one value a row by the row's weight, in place."""
@@ -127,8 +155,9 @@ class Block:
         """Return some of the rows."""
         weight = None if self.weight is None else self.weight[index]
         groups = None if self.groups is None else self.groups[index]
-        is_event = self.is_event[index]
-        return Block(self.raw[index], is_event, weight, groups, self.coordinates)
+        leaving = None if self.leaving is None else self.leaving[index]
+        rows = self.raw[index], self.is_event[index], weight, groups
+        return Block(*rows, self.coordinates, leaving)
 
     def pieces(self, width: int) -> Iterator["Block"]:
         """Yield unlabelled pieces, whose products with ``width`` columns stay small."""
@@ -196,10 +225,12 @@ def join(blocks: list[Block]) -> Block:
         return blocks[0]
     weighted = any(block.weight is not None for block in blocks)
     groups = [block.groups for block in blocks if block.groups is not None]
+    leaving = [block.leaving for block in blocks if block.leaving is not None]
     return Block(
         stack([block.raw for block in blocks]),
         np.concatenate([block.is_event for block in blocks]),
         np.concatenate([block.weights for block in blocks]) if weighted else None,
         np.concatenate(groups) if groups else None,
         blocks[0].coordinates,
+        np.concatenate(leaving) if leaving else None,
     )

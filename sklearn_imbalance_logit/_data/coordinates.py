@@ -61,6 +61,28 @@ class Coordinates:
             return theta
         return sparse.linalg.spsolve(self.mixing.tocsc(), theta).reshape(theta.shape)
 
+    @property
+    def raw_mixing(self) -> Matrix | None:
+        """The same mixing of the columns, as it acts on ``[1, x]`` without a shift."""
+        if self.mixing is None or self.shift is None:
+            return self.mixing
+        mixing = self.mixing.toarray()
+        mixing[0, 1:] -= self.shift @ mixing[1:, 1:] - self.shift
+        return sparse.csr_array(mixing)
+
+    def mixing_from(self, base: "Coordinates") -> Matrix | None:
+        """Return what maps parameters to those of ``base``. None is the identity."""
+        if base.mixing is None:
+            return self.mixing
+        if base.mixing is self.mixing:
+            return None
+        own = (
+            sparse.eye_array(base.mixing.shape[0])
+            if self.mixing is None
+            else self.mixing
+        )
+        return sparse.csr_array(sparse.linalg.spsolve(base.mixing.tocsc(), own.tocsc()))
+
     def mixed(self, columns: Array, combinations: Array) -> "Coordinates":
         """Replace some coordinates by combinations of all the present ones."""
         step = np.eye(len(combinations))

@@ -7,6 +7,7 @@ from functools import cached_property, partial
 import numpy as np
 from scipy.special import logsumexp
 
+from .._linalg.factor import MAX_MATRIX_WIDTH
 from .._linalg.precision import EPS
 from .._typing import Array
 from .blocks import Block
@@ -19,6 +20,8 @@ from .columns import (
     merge_descriptions,
 )
 from .coordinates import RAW, Coordinates
+from .copies import Copies, count_event_clusters, find_copies, unit_weights
+from .flags import flagged_sentinels
 from .rows import LocalRows, Rows
 from .units import Units, measure_units
 
@@ -85,6 +88,23 @@ class Dataset:
             return self
         return self._before_mixing or self._read_in(Coordinates(coordinates.shift))
 
+    def imputed(self, free: Array) -> "Dataset":
+        """Return unmixed data with medians in place of the sentinels that flags mark.
+
+        These are the coordinates of a prior that measures columns in their units.
+        """
+        if self.rows.n_columns > MAX_MATRIX_WIDTH:
+            return self
+        if self.two_valued.all() or not self.two_valued.any():
+            return self
+        found = flagged_sentinels(self.rows, self.columns, free, self._per_row)
+        return self.mixed(*found) if len(found[0]) else self
+
+    @cached_property
+    def for_prior(self) -> "Dataset":
+        """``imputed``, for a fit with an intercept."""
+        return self.imputed(self.candidates)
+
     def _read_in(self, coordinates: Coordinates) -> "Dataset":
         rows, pilot = self.rows.read_in(coordinates), self.pilot.opened(coordinates)
         return replace(self, rows=rows, pilot=pilot, spread=locate(pilot.X)[1])
@@ -102,6 +122,28 @@ class Dataset:
             pilot=pilot,
             _before_mixing=None,
         )
+
+    @cached_property
+    def copies(self) -> Copies | None:
+        """The rows that are identical to others, or that stand for several."""
+        return find_copies(self.rows, self.totals, self.frequency)
+
+    def for_leaving_out(self, rows: Rows) -> Rows:
+        """Mark some of the rows, in any coordinates, with the weights that leave."""
+        copies = self.unmixed.copies
+        return rows if copies is None else rows.left_out_by(copies.leaving)
+
+    @cached_property
+    def unit_weights(self) -> Array:
+        """What leave-one-out counts as one row of the majority, and as one event."""
+        if self.unmixed.copies is None:
+            return self.totals / self.counts
+        return unit_weights(self.for_leaving_out(self.rows))
+
+    @cached_property
+    def event_cluster_weight(self) -> float:
+        """The mean weight of events that may leave at once, from the events alone."""
+        return float(self.totals[1] / count_event_clusters(self.rows))
 
     @cached_property
     def event_sum(self) -> Array:

@@ -38,6 +38,7 @@ def cut(
     is_event: Array | None = None,
     weight: Array | None = None,
     groups: Array | None = None,
+    leaving: Array | None = None,
 ) -> list[Block]:
     """Cut data into cache-sized blocks. Dense blocks are views."""
     n_rows, n_columns = X.shape
@@ -58,8 +59,15 @@ def cut(
         return None if column is None else column[part]
 
     return [
-        Block(_slice(X, part), of(is_event, part), of(weight, part), of(groups, part))
-        for part in parts
+        Block(
+            _slice(X, p),
+            of(is_event, p),
+            of(weight, p),
+            of(groups, p),
+            RAW,
+            of(leaving, p),
+        )
+        for p in parts
     ]
 
 
@@ -116,6 +124,10 @@ class Rows(ABC):
         """Return the same rows with their weights multiplied."""
         return self._transformed(functools.partial(_reweigh, factor, self.coordinates))
 
+    def left_out_by(self, leaving: Callable[[Block], Array]) -> Self:
+        """Return the same rows with the weights that leave with them."""
+        return self._transformed(lambda block: block.left_out_by(leaving(block)))
+
     def mapped(self, directions: Matrix) -> "Rows":
         """Return the rows' scores along some directions, as the columns of new rows."""
         project = functools.partial(_project, directions)
@@ -152,8 +164,7 @@ def _take(
 def _recast(
     columns: Callable[[Matrix], Matrix], coordinates: Coordinates, block: Block
 ) -> Block:
-    X = columns(block.opened(coordinates).X)
-    return Block(X, block.is_event, block.weight, block.groups)
+    return block.with_columns(columns(block.opened(coordinates).X))
 
 
 def _project(directions: Matrix, X: Matrix) -> Matrix:
@@ -172,7 +183,9 @@ class LocalRows(Rows):
     @classmethod
     def of(cls, block: Block, threads: Map = map) -> "LocalRows":
         """Return the rows of a block of any size."""
-        blocks = cut(block.raw, block.is_event, block.weight, block.groups)
+        blocks = cut(
+            block.raw, block.is_event, block.weight, block.groups, block.leaving
+        )
         return cls(blocks, threads).read_in(block.coordinates)
 
     def read_in(self, coordinates: Coordinates) -> Self:

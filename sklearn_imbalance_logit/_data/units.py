@@ -37,8 +37,7 @@ class Units(NamedTuple):
 
 def measure_units(rows: Rows, per_row: float) -> Units:
     """Measure the columns of rows that each store about ``per_row`` values."""
-    stride = int(rows.n_rows * per_row // _SORTED_VALUES) + 1
-    center, fence = _fences(rows.gather(partial(_spaced, stride)))
+    center, fence = fences(spaced_rows(rows, per_row))
     total, differing, first, second = rows.reduce(partial(_sums, center, fence))
     variance = second / total - (first / total) ** 2
     return Units(
@@ -46,19 +45,25 @@ def measure_units(rows: Rows, per_row: float) -> Units:
     )
 
 
+def spaced_rows(rows: Rows, per_row: float) -> Block:
+    """Gather the rows from which medians are read."""
+    stride = int(rows.n_rows * per_row // _SORTED_VALUES) + 1
+    return rows.gather(partial(_spaced, stride))
+
+
 def _spaced(stride: int, block: Block) -> Array:
     return np.flatnonzero(block.weights)[::stride]
 
 
-def _fences(block: Block) -> Array:
+def fences(block: Block) -> Array:
     """Return each column's median, and the distance from it past which all is wild."""
-    fences = np.empty((2, block.raw.shape[1]))
+    found = np.empty((2, block.raw.shape[1]))
     for columns, values, weights in _by_column(block):
         center = _medians(values, weights)
         distances = np.abs(values - center[:, None])
         distances[distances == 0] = np.inf
-        fences[:, columns] = center, _FENCE * _medians(distances, weights)
-    return fences
+        found[:, columns] = center, _FENCE * _medians(distances, weights)
+    return found
 
 
 def _medians(values: Array, weights: Array | None) -> Array:

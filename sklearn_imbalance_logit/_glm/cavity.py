@@ -115,7 +115,7 @@ def propagate(
 
 def _round(fit: Quadratic, cavity: Cavity, block: Block) -> Array:
     own = fit.leaving(block).curvature
-    curvature = own * np.maximum(block.weights, 1) if fit.copies else own
+    curvature = own if fit.in_groups else own * block.turns
     return diagonal_sums(block, curvature / cavity.damping(block, own))
 
 

@@ -7,7 +7,6 @@ import numpy as np
 
 from .._data.basis import Basis
 from .._data.blocks import Block
-from .._data.dataset import Dataset
 from .._data.rows import Rows
 from .._linalg.factor import Factor
 from .._linalg.precision import SUM_ROUNDING, THIRD_PRECISION
@@ -15,9 +14,9 @@ from .._typing import Array
 from .fit import Fit, finite_fit
 from .leverage import score_variances
 from .losses import LogisticLoss, softplus
-from .newton import Control, Solution, minimize
+from .newton import Control
 from .objective import Objective
-from .penalties import Penalty, ridge, weak_prior
+from .penalties import Penalty, weak_prior
 from .start import solve
 
 
@@ -62,9 +61,3 @@ def firth_fit(basis: Basis, control: Control, start: Array | None) -> Fit:
         rough = replace(objective, penalty=weak_prior(data))
         start = solve(data, rough, replace(control, tol=THIRD_PRECISION)).theta
     return finite_fit(data, objective, solve(data, objective, control, start))
-
-
-def with_fitted_intercept(data: Dataset, theta: Array, control: Control) -> Solution:
-    """Refit the intercept alone, so that the mean probability is the event rate."""
-    objective = Objective(data.rows, LogisticLoss(), ridge(data, 0), np.zeros(1, int))
-    return minimize(objective, objective.evaluate(theta, True), control)

@@ -1,6 +1,6 @@
 """One loss's fit to a data set, with or without a penalty."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -47,6 +47,11 @@ class Fit:
         parts = (self.solution, None if self.held is None else self.held.solution)
         return all(part is None or part.status is Status.CONVERGED for part in parts)
 
+    @property
+    def raw_theta(self) -> Array:
+        """The intercept and slopes on the raw columns."""
+        return self.data.rows.coordinates.raw(self.theta)
+
     @cached_property
     def factor(self) -> Factor:
         """The factor of the Hessian of the loss and any ridge."""
@@ -64,11 +69,13 @@ class Fit:
         assert self.solution.point.hessian is not None
         return self.solution.point.hessian
 
-    def left_out_loss(self) -> float:
-        """Return the leave-one-out log loss of an ordinary fit."""
+    def left_out_loss(self, data: Dataset) -> float:
+        """Return the leave-one-out log loss of an unpenalised fit of ``data``."""
         assert self.solution is not None
-        loss = left_out_loss(self.objective, self.solution, self.data.frequency)
-        return loss + (self.held.left_out_loss(self.data.frequency) if self.held else 0)
+        rows = data.for_leaving_out(self.objective.rows)
+        objective = replace(self.objective, rows=rows)
+        loss = left_out_loss(objective, self.solution, data.frequency)
+        return loss + (self.held.left_out_loss(data) if self.held else 0)
 
 
 def finite_fit(data: Dataset, objective: Objective, solution: Solution) -> Fit:

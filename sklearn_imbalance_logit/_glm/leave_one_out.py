@@ -46,27 +46,26 @@ class LeftOut:
         """Return each row's score and its variance, under the fit without the row."""
         leaving = self.fit.leaving(block)
         if self.coordinates is not None:
-            X = select(self.coordinates, block.X)
-            block = Block(X, block.is_event, block.weight, block.groups)
+            block = block.with_columns(select(self.coordinates, block.X))
         change, variances = self.method.leave(block, leaving)
         return leaving.scores + change, variances
 
 
 def left_out(objective: Objective, solution: Solution, frequency: bool) -> LeftOut:
-    """Leave out one copy of a row with a frequency weight, or else the whole row."""
+    """Prepare to leave out each row with its ``leaving`` weight, or else its group."""
     theta, origin = solution.theta, solution.point.theta
     curvature = solution.point.curvature
     if isinstance(curvature, Factor):
         folds = folds_of(objective, exact=True)
-        fit = Quadratic(theta, origin, frequency and folds is None)
+        fit = Quadratic(theta, origin, folds is not None)
         return LeftOut(fit, choose_method(objective, fit, curvature.whitener, folds))
     held = theta.copy()
     held[objective.free] = 0
     used = used_columns(objective, held, frequency)
     whitener = _span_whitener(used, origin) if affords_factor(used) else None
     folds = folds_of(used.objective, exact=whitener is not None)
-    fit = Quadratic(theta, origin, frequency and folds is None)
-    smaller = Quadratic(used.lower(theta), used.lower(origin), fit.copies)
+    fit = Quadratic(theta, origin, folds is not None)
+    smaller = Quadratic(used.lower(theta), used.lower(origin), fit.in_groups)
     method = choose_method(used.objective, smaller, whitener, folds)
     return LeftOut(fit, method, used.coordinates)
 

@@ -18,10 +18,9 @@ from .leave_one_out import (
     factor_at,
     folds_of,
 )
-from .losses import LogisticLoss
 from .newton import Control, Solution, minimize
 from .objective import Objective
-from .penalties import Ridge, ridge
+from .penalties import Ridge
 from .quadratic import Quadratic
 from .reduction import (
     FETCHED_VALUES,
@@ -52,12 +51,8 @@ class RidgePath:
     events: Rows | None
 
     @classmethod
-    def of(
-        cls, data: Dataset, precision: Array, free: Array, matrix_free: bool
-    ) -> "RidgePath":
+    def of(cls, data: Dataset, whole: Objective) -> "RidgePath":
         """Find the cheapest form of a logistic fit that penalises each free slope."""
-        penalty = ridge(data, precision)
-        whole = Objective(data.rows, LogisticLoss(), penalty, free, matrix_free)
         reduction, exact, objective = None, True, whole
         if data.rows.n_columns > NARROW:
             used = used_columns(whole, data.held, data.frequency)
@@ -117,8 +112,7 @@ class RidgePath:
             whitener = point.curvature.whitener
         elif self.exact:
             whitener = factor_at(objective, point.theta).whitener
-        copies = self.data.frequency and self.folds is None
-        fit = Quadratic(solution.theta, point.theta, copies)
+        fit = Quadratic(solution.theta, point.theta, self.folds is not None)
         return LeftOut(
             fit, choose_method(objective, fit, whitener, self.folds, self.events)
         )
@@ -137,4 +131,5 @@ class RidgePath:
 
 def _tightened(objective: Objective, rung: float) -> Objective:
     assert isinstance(objective.penalty, Ridge)
-    return replace(objective, penalty=Ridge(BASE**rung * objective.penalty.precision))
+    precision = BASE**rung * objective.penalty.precision
+    return replace(objective, penalty=replace(objective.penalty, precision=precision))

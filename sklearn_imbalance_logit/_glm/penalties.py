@@ -7,8 +7,12 @@ from typing import ClassVar
 
 import numpy as np
 
+from .._data.balance import SUSPECT
+from .._data.coordinates import RAW
 from .._data.dataset import Dataset
-from .._linalg.matrices import dense, scale_rows
+from .._data.embedding import NARROW
+from .._linalg.factor import MAX_MATRIX_WIDTH, Factor
+from .._linalg.matrices import dense, scale_rows, squared
 from .._typing import Array, Matrix
 
 # Gelman and others (2008), for a slope in the tame ``Dataset.units``.
@@ -72,12 +76,17 @@ class Ridge(Penalty):
         return theta.dot(gradient) / 2, gradient, second
 
 
-def ridge(data: Dataset, precision: Array | float) -> Ridge:
-    """Return a ridge on the raw columns' slopes, sparing the intercept and offset."""
+def ridge(data: Dataset, precision: Array | float, on: Dataset | None = None) -> Ridge:
+    """Return a ridge that spares the intercept and the offset.
+
+    It acts on the raw columns' slopes, or on those of the same data read as ``on``.
+    """
     precisions = np.zeros(data.rows.n_columns + 1)
     precisions[1:] = precision
     precisions[data.held != 0] = 0
-    return Ridge(precisions, data.rows.coordinates.mixing if precisions.any() else None)
+    base = RAW if on is None else on.rows.coordinates
+    mixing = data.rows.coordinates.mixing_from(base) if precisions.any() else None
+    return Ridge(precisions, mixing)
 
 
 def weak_prior(data: Dataset, slopes: Array | None = None) -> Ridge:
@@ -85,9 +94,22 @@ def weak_prior(data: Dataset, slopes: Array | None = None) -> Ridge:
 
     It may leave out those that ``slopes`` does not mark.
     """
-    columns = data.unmixed
+    columns = data.unmixed.for_prior
     if slopes is not None and columns.two_valued[slopes].all():
         units = columns.columns.range * slopes
     else:
         units = columns.units.tame
-    return ridge(data, (units / WEAK_PRIOR_DEVIATION) ** 2)
+    return ridge(data, (units / WEAK_PRIOR_DEVIATION) ** 2, columns)
+
+
+def loses_digits(data: Dataset, penalty: Ridge, free: Array) -> bool:
+    """Say whether some columns are so nearly redundant that a ridge is no help."""
+    if data.rows.n_columns > MAX_MATRIX_WIDTH:
+        return False
+    # A logistic curvature is at most a quarter. Of many columns, the Gram matrix is
+    # formed only if the ridge leaves any doubt.
+    if data.rows.n_columns > NARROW:
+        diagonal = data.rows.reduce(lambda block: block.weights @ squared(block.X)) / 4
+        if ((SUSPECT * diagonal <= penalty.precision[1:]) | (data.held[1:] != 0)).all():
+            return False
+    return Factor(data.grams.sum(axis=0) / 4 + penalty.matrix, free).pivot < SUSPECT

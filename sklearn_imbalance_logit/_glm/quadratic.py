@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import numpy as np
-
 from .._data.blocks import Block
 from .._typing import Array
 from .losses import LogisticLoss
@@ -23,18 +21,18 @@ class Quadratic:
     """The loss's expansion about ``origin``, where its Hessian was taken, at ``theta``.
 
     A leverage near 1 would magnify any mismatch between a row and the Hessian. With
-    ``copies``, a weight counts repeated rows, of which only one is left out.
+    ``in_groups`` each row leaves with its own weight, as its whole group does.
     """
 
     theta: Array
     origin: Array
-    copies: bool
+    in_groups: bool
 
     def leaving(self, block: Block) -> Leaving:
         """Return what leaves with each row."""
         scores, earlier = block.scores(self.theta), block.scores(self.origin)
-        if self.copies and block.weight is not None:
-            block = block.reweighted(np.minimum(block.weight, 1))
+        if block.leaving is not None and not self.in_groups:
+            block = block.reweighted(block.left_weights)
         change = scores - earlier
         _, residual, curvature = LogisticLoss().terms(block, earlier)
         return Leaving(scores, residual + curvature * change, curvature)

@@ -1,5 +1,6 @@
 """Finite values for terms that diverge, which leave every other estimate exact."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -8,6 +9,8 @@ from scipy import sparse
 
 from .._data.basis import Basis
 from .._data.blocks import Block
+from .._data.coordinates import Coordinates
+from .._data.dataset import Dataset
 from .._data.rows import LocalRows, Rows
 from .._linalg.matrices import beside, product_slices, with_ones
 from .._linalg.precision import HALF_PRECISION
@@ -30,19 +33,22 @@ _FURTHEST_DEVIATIONS = 4
 class HeldFit:
     """``theta``, and the fit of the separated ``rows`` that set its diverging part.
 
-    ``centered`` marks the slopes whose priors those rows have moved.
+    The objective reads those rows along ``span``. ``centered`` marks the slopes whose
+    priors they have moved.
     """
 
     theta: Array
     rows: Rows
+    span: Matrix
     prior: Ridge
     objective: Objective
     solution: Solution
     centered: Array
 
-    def left_out_loss(self, frequency: bool) -> float:
+    def left_out_loss(self, data: Dataset) -> float:
         """Return the rows' leave-one-out log loss, with no help from such a prior."""
-        objective, solution = self.objective, self.solution
+        rows = data.for_leaving_out(self.rows).mapped(self.span)
+        objective, solution = replace(self.objective, rows=rows), self.solution
         if self.centered.any():
             assert isinstance(objective.penalty, Ridge)
             faint = np.where(self.centered, HALF_PRECISION, 1) * self.prior.precision
@@ -50,7 +56,7 @@ class HeldFit:
                 objective, penalty=Ridge(faint, objective.penalty.mixing)
             )
             solution = replace(solution, point=objective.evaluate(solution.theta, True))
-        return left_out_loss(objective, solution, frequency)
+        return left_out_loss(objective, solution, data.frequency)
 
 
 def separated_rows(rows: Rows, directions: Matrix) -> Rows:
@@ -96,13 +102,19 @@ def hold_diverging(basis: Basis, separation: Separation, control: Control) -> He
     held = _hold(basis, rows, directions, theta, control, np.zeros(len(theta), bool))
     usual = np.log(data.totals[1] / data.totals[0])
     wild, theta = tame(separation, rows, held.theta, usual)
-    unmixed = data.rows.coordinates.unmixed
-    moves = abs(unmixed(directions))
-    strained = held.prior.precision * unmixed(theta) ** 2 > _FURTHEST_DEVIATIONS**2
+    on_prior = _on_prior(data)
+    moves = abs(on_prior(directions))
+    strained = held.prior.precision * on_prior(theta) ** 2 > _FURTHEST_DEVIATIONS**2
     centered = moves @ wild + strained * moves.sum(axis=1) > 0
     if not centered.any():
         return held
     return _hold(basis, rows, directions, theta, control, centered)
+
+
+def _on_prior(data: Dataset) -> Callable[[Matrix], Matrix]:
+    """Return what maps parameters to the slopes on which the weak prior lies."""
+    base = data.unmixed.for_prior.rows.coordinates
+    return Coordinates(mixing=data.rows.coordinates.mixing_from(base)).unmixed
 
 
 def _hold(
@@ -118,14 +130,15 @@ def _hold(
     The prior may also use the aliased directions, so that it does not depend on which
     of some redundant columns gave way.
     """
-    data, unmixed = basis.data, basis.data.rows.coordinates.unmixed
+    data, on_prior = basis.data, _on_prior(basis.data)
     # The new rows' own intercept is unused, and their last column is an offset.
     span = beside(np.zeros((len(origin), 1)), directions, basis.null)
-    moves = unmixed(span)
+    moves = on_prior(span)
     prior = weak_prior(data, abs(moves[1:]).sum(axis=1) > 0)
-    moves = beside(moves, np.where(centered, 0, unmixed(origin))[:, None])
+    moves = beside(moves, np.where(centered, 0, on_prior(origin))[:, None])
+    along = beside(span[:, 1:], origin[:, None])
     objective = Objective(
-        rows.mapped(beside(span[:, 1:], origin[:, None])),
+        rows.mapped(along),
         LogisticLoss(),
         Ridge(prior.precision, moves),
         np.arange(1, span.shape[1]),
@@ -133,4 +146,4 @@ def _hold(
     start = np.append(np.zeros(span.shape[1]), 1)
     solution = minimize(objective, objective.evaluate(start, True), control)
     theta = origin + directions @ solution.theta[1 : 1 + directions.shape[1]]
-    return HeldFit(theta, rows, prior, objective, solution, centered)
+    return HeldFit(theta, rows, along, prior, objective, solution, centered)

@@ -131,9 +131,7 @@ def row_span(reduction: Reduction) -> Reduction:
     span[others, np.arange(len(others))] = 1
     span[slopes, len(others) :] = (basis * scale).T
     X = np.hstack([dense(block.X[:, others[1:] - 1]), inside])
-    rows: Rows = LocalRows.of(
-        Block(X, block.is_event, block.weight, block.groups), objective.rows.threads
-    )
+    rows: Rows = LocalRows.of(block.with_columns(X), objective.rows.threads)
     precision = np.append(penalty.precision[others], np.ones(len(block)))
     free = np.arange(len(others), X.shape[1] + 1)
     free = np.append(0, free) if objective.free_intercept else free

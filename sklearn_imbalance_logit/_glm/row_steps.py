@@ -75,11 +75,11 @@ def row_steps(rows: Rows, events: Rows, fit: Quadratic, whitener: Array) -> RowS
     ``events`` are any of the rows that include all the events.
     """
     found = events.reduce(partial(_candidates, fit, whitener))
-    sizes, copies, keys, white = map(np.concatenate, zip(*found, strict=True))
-    some = longest(sizes, copies)
+    sizes, turns, keys, white = map(np.concatenate, zip(*found, strict=True))
+    some = longest(sizes, turns)
     if not len(some):
         return RowSteps(whitener, np.empty(0), np.empty((2, 0)))
-    some = some[keys[some].argsort()]
+    some = some[np.unique(keys[some], return_index=True)[1]]
     along = rows.reduce(
         partial(derivatives_along, fit.origin, whitener @ white[some].T)
     )
@@ -91,13 +91,13 @@ def _candidates(
 ) -> list[tuple[Array, ...]]:
     """Return enough of a block's events to choose from.
 
-    Each has its step's size, its number of copies, its key and its whitened row.
+    Each has its step's size, its turns at leaving, its key and its whitened row.
     """
     block = block.take(block.present(True))
     scores, residual, curvature = fit.leaving(block)
     variances = score_variances(block, whitener)
     sizes = -residual * variances / _kept(curvature, variances)
-    some = (-sizes).argsort()[: MOST_STEPS + 1]
-    copies = block.weights[some] if fit.copies else np.ones(len(some))
+    order, turns = (-sizes).argsort(), block.turns
+    some = order[: turns[order].cumsum().searchsorted(MOST_STEPS + 1) + 1]
     white = Block(block.X[some]).scores(whitener)
-    return [(sizes[some], copies, _keys(scores, variances)[some], white)]
+    return [(sizes[some], turns[some], _keys(scores, variances)[some], white)]

@@ -37,10 +37,10 @@ def stretch(share: Array, rate: Array) -> tuple[Array, Array]:
     return length, np.maximum(1 + share * np.expm1(rate * length), _LONGEST**-2)
 
 
-def longest(sizes: Array, copies: Array) -> Array:
+def longest(sizes: Array, turns: Array) -> Array:
     """Return the positions of the steps to correct. Equal ones go or stay together."""
     order = np.argsort(-sizes)
-    beyond = order[copies[order].cumsum() > MOST_STEPS]
+    beyond = order[turns[order].cumsum() > MOST_STEPS + HALF_PRECISION]
     least = sizes[beyond[0]] * (1 + HALF_PRECISION) if len(beyond) else 0.0
     return np.flatnonzero(sizes > max(least, _SHORTEST))
 

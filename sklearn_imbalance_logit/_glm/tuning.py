@@ -14,13 +14,16 @@ from functools import partial
 
 import numpy as np
 
+from .._data.basis import well_conditioned
 from .._data.blocks import Block
 from .._data.dataset import Dataset
 from .._typing import Array
 from .leave_one_out import LeftOut, block_loss, log_loss
+from .losses import LogisticLoss
 from .newton import Control, Solution
 from .objective import Objective
 from .path import BASE, RidgePath
+from .penalties import loses_digits, ridge
 from .reduction import prefers_products
 from .shift import balancing_shift, tally_scores
 
@@ -44,12 +47,15 @@ _MARGIN = 2.0
 class TunedFit:
     """The ridge fit whose ``precision``, for slopes in ``units``, predicts best.
 
+    The prior is on the slopes of ``imputed``, and the fit is on those of ``data``.
     ``loss`` is its leave-one-out log loss. Added to the intercept, ``shift`` makes the
     left-out probabilities sum to the events' weight. It is 0 without an intercept.
     """
 
     precision: float
     units: Array
+    imputed: Dataset
+    data: Dataset
     objective: Objective
     solution: Solution
     loss: float
@@ -80,30 +86,45 @@ def tune(
     the criterion may have several minima. Without ``factor`` the solution's curvature
     need not be a ``Factor``, which is costly on sparse data.
     """
-    tame, plain = data.units
+    imputed = data.for_prior if free is None else data.imputed(free)
+    tame, plain = imputed.units
     free = data.candidates if free is None else free
     free = free[np.append(True, tame > 0)[free]]
-    matrix_free = not factor and prefers_products(data)
-    path = RidgePath.of(data, _unit_weight(data) * tame**2, free, matrix_free)
+    unit, given, data = _unit_weight(data), data.rows.coordinates, imputed
+    if loses_digits(data, ridge(data, unit * tame**2, imputed), free):
+        data = well_conditioned(data, free)
+    if start is not None and data.rows.coordinates is not given:
+        start = data.rows.coordinates.from_raw(given.raw(start))
+    rows, matrix_free = (
+        data.for_leaving_out(data.rows),
+        not factor and prefers_products(data),
+    )
+
+    def path_in(units: Array) -> RidgePath:
+        penalty = ridge(data, unit * units**2, imputed)
+        products = matrix_free and penalty.mixing is None
+        return RidgePath.of(
+            data, Objective(rows, LogisticLoss(), penalty, free, products)
+        )
+
+    path = path_in(tame)
     first = _trial(path, _first_rung(path), start)
     if (plain > _INFLATED * tame)[free[free > 0] - 1].any():
-        other = RidgePath.of(data, _unit_weight(data) * plain**2, free, matrix_free)
-        trial, best = _better_descent(first, _trial(other, first.rung, start))
+        trial, best = _better_descent(first, _trial(path_in(plain), first.rung, start))
     else:
         trial, best = _descend(first)
-
     units, path = tame if trial.path is path else plain, trial.path
-    chosen = _unit_weight(data) * BASE**best
     solution = path.moved(trial.solution, trial.rung, best, control, start)
     left = path.left_out(solution, best)
     loss, tally = path.at(best).rows.reduce(partial(_loss_and_tally, left))
     shift = balancing_shift(tally, data.totals[1]) if path.whole.free_intercept else 0.0
-    return TunedFit(chosen, units, *path.in_whole(solution, best), loss, shift)
+    fit = path.in_whole(solution, best)
+    return TunedFit(unit * BASE**best, units, imputed, data, *fit, loss, shift)
 
 
 def _unit_weight(data: Dataset) -> float:
-    """Return what counts as one row: with sampling weights, an average event."""
-    return 1.0 if data.frequency else float(data.totals[1] / data.counts[1])
+    """Return what counts as one row: the mean weight that leaves with an event."""
+    return float(data.unmixed.unit_weights[1])
 
 
 def _better_descent(tame: _Trial, plain: _Trial) -> tuple[_Trial, float]:

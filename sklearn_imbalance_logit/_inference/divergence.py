@@ -10,12 +10,14 @@ from .._glm.losses import Loss
 from .._linalg.matrices import row_dots, row_norms, stack
 from .._linalg.rank import null_components
 from .._typing import Array, Matrix
+from .boundary import design_effects
 from .deviance import MOST_HESSIAN_WIDTH, Deviance, signed_rows
+from .estimates import Boundary
 from .nodes import FAINT_LOSS, Curves, Nodes, TermNodes
 from .placement import filled_in
 from .reach import Reach
+from .scores import ScoreSums
 from .separated import Separated, find_separated
-from .subsample import Subsample
 from .tracing import refine, solve_nodes, trace_batches
 
 
@@ -34,16 +36,25 @@ def diverging_terms(coordinates: Coordinates, directions: Matrix) -> Array:
 def bound_terms(
     basis: Basis,
     fit: Fit,
-    overlap: Subsample | None,
-    terms: Array,
-    shifts: Array,
-    goal: float,
-) -> tuple[TermNodes, Array]:
-    """Profile each row of ``terms @ theta + shifts`` on the side where it is bounded.
+    sums: ScoreSums | None,
+    index: Array,
+    shift: float,
+    level: float,
+) -> tuple[TermNodes, Array, Boundary]:
+    """Profile some raw terms, out to a level, on the side where they are bounded.
 
-    Also returns the way that each runs off, or 0 if it can go both ways. A bound that
-    cannot be found is left out, so an interval is never too narrow.
+    Only a term that diverges alone, with the intercept, has a deviance of known law. So
+    no other is bounded. ``shift`` is added to the intercept. Also returns the way that
+    each term runs off, or 0 if it has no bound. A bound that cannot be found is left
+    out, so an interval is never too narrow.
     """
+    terms = basis.data.rows.coordinates.raw(np.eye(len(fit.theta)))[index]
+    shifts, overlap = shift * (index == 0), None if sums is None else sums.subsample
+    df, effects = 2 if sums else max(len(basis.kept), 2), np.ones(len(index))
+    alone = np.isin(index, fit.one_sided)
+    alone |= (index == 0) & alone[index > 0].all()
+    if sums is None and not alone.any():
+        return TermNodes.of([]), 0 * index, Boundary(df, effects)
     separated, loss = find_separated(basis, fit), fit.objective.loss
     reach = Reach.of(separated.rays, fit.directions, terms)
     sides = np.where(terms @ separated.inward > 0, 1, -1)
@@ -66,9 +77,12 @@ def bound_terms(
 
     def trace(batch: Array) -> TermNodes:
         bears, bounded = reach.rows_of(batch)
-        if not len(batch := batch[bounded]):
+        chosen = alone[batch[bounded]] | reach.has_one_direction(bears)
+        if not len(batch := batch[bounded][chosen]):
             return TermNodes.of([])
-        goals = np.full(len(batch), goal)
+        bears, frequency = bears[chosen], basis.data.frequency
+        effects[batch] = design_effects(separated.sample, bears, sums, frequency)
+        goals = Boundary(df, effects[batch]).root(level)
         curves = Curves(normals[batch], goals, zeros[batch], separated.far, persistent)
         deviance = _deviance(loss, fitted, separated, bears)
         nodes = _first_nodes(deviance, curves, separated, floor)
@@ -85,12 +99,14 @@ def bound_terms(
         )
 
     everyone = np.arange(len(terms))
-    index, roots, positions, slopes = trace_batches(
+    which, roots, positions, slopes = trace_batches(
         trace, everyone, shape, basis.data.rows.threads
     )
-    values = estimates[index] - (sides * errors)[index] * positions
-    found = TermNodes(index, -sides[index] * roots, values, errors[index] * slopes)
-    return found, sides * np.isin(everyone, index)
+    values = estimates[which] - (sides * errors)[which] * positions
+    found = TermNodes(
+        index[which], -sides[which] * roots, values, errors[which] * slopes
+    )
+    return found, sides * np.isin(everyone, which), Boundary(df, effects)
 
 
 def _deviance(

@@ -24,12 +24,6 @@ class Estimates(NamedTuple):
             estimate=sign * self.estimate + 0.0, lower=lower, upper=upper
         )
 
-    def within_one(self, chosen: Array | bool = True) -> "Estimates":
-        """Keep the ends of some differences of probabilities to what is possible."""
-        ends = np.array([self.lower, self.upper])
-        lower, upper = np.where(chosen, np.clip(ends, -1, 1), ends)
-        return self._replace(lower=lower, upper=upper)
-
 
 class Errors(NamedTuple):
     """A row of standard errors for each of some rival covariances, and their df."""
@@ -41,8 +35,11 @@ class Errors(NamedTuple):
     def largest(self) -> Array:
         return self.values.max(axis=0)
 
+    def half_widths(self, level: float) -> Array:
+        return -stdtrit(self.df, (1 - level) / 2) * self.values
+
     def half_width(self, level: float) -> Array:
-        return (-stdtrit(self.df, (1 - level) / 2) * self.values).max(axis=0)
+        return self.half_widths(level).max(axis=0)
 
     def p_value(self, estimates: Array) -> Array:
         with np.errstate(all="ignore"):
@@ -62,15 +59,15 @@ class Boundary(NamedTuple):
     Where a level has no events, the drop in log-likelihood is minus the log of the
     chance of such data. That is the rule of three, and 2 degrees of freedom; 1 would
     miss 15% of the time. Every term helps to separate all the rows, so complete
-    separation takes one for each. A few rows that overlap do little to change that.
+    separation takes one for each. The design effect may differ from term to term.
     """
 
     df: float = 2
-    design_effect: float = 1.0
+    design_effect: Array | float = 1.0
 
-    def root(self, level: float) -> float:
+    def root(self, level: float) -> Array:
         """Return the root of the deviance at an interval's finite end."""
-        return float(np.sqrt(chdtri(self.df, 1 - level) * self.design_effect))
+        return np.sqrt(chdtri(self.df, 1 - level) * self.design_effect)
 
     def p_value(self, roots: Array) -> Array:
         return chdtrc(self.df, roots**2 / self.design_effect)

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import chdtrc, fdtrc
 
 from .._linalg.factor import Factor
+from .._linalg.precision import THIRD_PRECISION
 from .._linalg.rank import independent, null_components
 from .._typing import Array
 from .estimates import Estimates
@@ -70,6 +71,26 @@ def joint_test(inference: Inference, weights: Array, kind: str) -> WaldTest:
         if np.isinf(rest):
             p_values.append(chdtrc(df, statistics[-1]))
         else:
-            hotelling = (inference.n_groups - df) / (inference.n_groups - 1)
-            p_values.append(fdtrc(df, rest, statistics[-1] * hotelling / df))
+            degrees = _hotelling_degrees(inference, combinations[kept])
+            p_values.append(
+                fdtrc(
+                    df,
+                    degrees - df + 1,
+                    statistics[-1] * (degrees - df + 1) / (degrees * df),
+                )
+            )
     return WaldTest(min(statistics), df, float(max(p_values)))
+
+
+def _hotelling_degrees(inference: Inference, combinations: Array) -> float:
+    """Return those of the covariance's Wishart law: for equal groups, one fewer."""
+    degrees = inference.n_groups - 1.0 if inference.n_groups else inference.df
+    if inference.leverages is not None:
+        degrees = min(max(inference.leverages.of_all(combinations), 1), degrees)
+    if degrees <= len(combinations) - 1 + THIRD_PRECISION:
+        raise ValueError(
+            f"Too few groups bear on these {len(combinations)} terms for a joint test: "
+            f"they leave {degrees:.3g} degrees of freedom. Test fewer terms at once, "
+            "or use finer groups."
+        )
+    return degrees

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from .._linalg.matrices import row_dots, shrunk, with_ones
 from .._linalg.rank import null_components
 from .._typing import Array, Matrix
 from .estimates import Boundary, Errors, Estimates
+from .group_leverage import GroupLeverages
 from .profiles import Profiles
 from .sandwich import Sandwich
 
@@ -19,25 +21,39 @@ METHODS = ("profile", "wald")
 _LARGEST_ENTRY = float(np.finfo(np.float64).max) ** (1 / 8)
 
 
+class References(NamedTuple):
+    """Some ``levels``, each with a change in the raw terms that moves no score.
+
+    That change is a column of ``null``, and moves the level by 1.
+    """
+
+    levels: Array
+    null: Array
+
+
 @dataclass(frozen=True)
 class Inference:
     """For the log-odds of ``classes_[1]``. A *term* is a raw intercept or slope.
 
     Attributes
     ----------
-    reported : the terms that tables show, which a prior may have shrunk.
+    reported : the terms that tables show.
     status : "ok", "aliased", "offset", "diverging" or "penalized" for each term.
     theta, limit : the centres of the intervals, and of the conditional ones. These and
         the covariances are in ``coordinates``.
     model : the inverse of the Hessian.
     count_variance : the part of its intercept's variance that a known rate removes.
-    n_groups, df : 0 and infinity without groups. ``df`` is that of Student's t.
+    n_groups, df : 0 and infinity without groups. ``df`` is that of Student's t, or the
+        most that ``leverages`` may give it.
     boundary : sets the bounds of diverging terms, which have no sandwich.
     directions, pivots : the recession directions, and the term that measures each.
     null : for each aliased term, the slopes of a combination that is constant.
     counts : the events and the rows at which each column is 1; NaN unless it is 0/1.
     has_profiles : if not, only diverging terms have nodes, and a prior gives those
         terms a covariance.
+    sampled : whether sampling weights have left the model's variance no meaning.
+    references : the levels against which a factor is shown, if a ridge kept them all.
+    predicting : the terms that predict, unless those are the ``reported`` ones.
     """
 
     reported: Array
@@ -58,11 +74,19 @@ class Inference:
     null: Array
     counts: Array | None
     has_profiles: bool = True
+    leverages: GroupLeverages | None = None
+    sampled: bool = False
+    references: References | None = None
+    predicting: Array | None = None
 
     @property
     def terms(self) -> Array:
         """The combination of ``theta`` that gives each term, as rows."""
-        return self.coordinates.raw(np.eye(len(self.theta)))
+        return self.as_terms(np.eye(len(self.theta)))
+
+    def as_terms(self, theta: Array) -> Array:
+        """Map parameters, or columns of them, to the terms."""
+        return against_references(self.coordinates.raw(theta), self.references)
 
     def center(self, kind: str) -> Array:
         return self.limit if kind == "conditional" else self.theta
@@ -70,12 +94,12 @@ class Inference:
     def shown(self, kind: str) -> Array:
         """Return the terms to show. The conditional interval has its own, of β*."""
         own = kind == "conditional" and (self.limit != self.theta).any()
-        return self.coordinates.raw(self.limit) if own else self.reported
+        return self.as_terms(self.limit) if own else self.reported
 
     def covariance(self, kind: str) -> Array:
         """Return the asymptotic covariance of the terms."""
         matrix = self.model if kind == "model" else getattr(self, kind).asymptotic
-        matrix = self.coordinates.raw(self.coordinates.raw(matrix).T)
+        matrix = self.as_terms(self.as_terms(matrix).T)
         unknown = (self.status == "diverging") & self.has_profiles
         matrix[unknown] = np.nan
         return (matrix + matrix.T) / 2
@@ -89,6 +113,8 @@ class Inference:
             return [(self.conditional.corrected, self.df)]
         if kind == "model":
             return [(self.model, np.inf)]
+        if self.sampled:
+            return [(self.population.corrected, self.df)]
         model = self.model.copy() if self.count_variance else self.model
         if self.count_variance:
             model[0, 0] -= self.count_variance
@@ -98,7 +124,11 @@ class Inference:
         """Return the standard errors of each row of ``combinations @ theta``."""
         matrices, df = zip(*self.rivals(kind), strict=True)
         variances = [row_dots(combinations, combinations @ m) for m in matrices]
-        return Errors(np.sqrt(np.maximum(variances, 0)), np.array(df)[:, None])
+        degrees = np.array(df)[:, None]
+        if self.leverages is not None and kind != "model":
+            own = np.clip(self.leverages.of_each(combinations), 1, self.df)
+            degrees = np.where(np.isinf(degrees), degrees, own)
+        return Errors(np.sqrt(np.maximum(variances, 0)), degrees)
 
     def wald(
         self, shown: Array, center: Array, combinations: Matrix, level: float, kind: str
@@ -133,6 +163,7 @@ class Inference:
                 diverging, boundary.p_value(roots), errors.p_value(roots * unit)
             )[profiled]
         table.std_error[diverging] = np.nan
+        table.p_value[diverging & (self.profiles.sides == 0)] = np.nan
         for column in table[1:]:
             column[(self.status == "aliased") | (self.status == "offset")] = np.nan
         return table
@@ -145,28 +176,45 @@ class Inference:
         """Return how each combination moves along each recession direction."""
         return null_components(combinations, self.directions)
 
+    def pivot_ranges(self, level: float, kind: str) -> Array:
+        """Return how far down and up each recession direction may be taken."""
+        if not len(self.pivots):
+            return np.empty((2, 0))
+        table = self.coefficients(level, kind, "profile", False)
+        ends = np.array([table.lower, table.upper]) - self.coordinates.raw(self.theta)
+        return ends[:, self.pivots]
+
+    def score_ranges(self, rows: Matrix, ranges: Array) -> Array:
+        """Return how far down and up those ranges may move each row's score."""
+        moves = np.zeros((rows.shape[0], 2))
+        if ranges.size:
+            drift = self.drift(rows)
+            index, direction = np.nonzero(drift)
+            each = np.sort(drift[index, direction] * ranges[:, direction], axis=0)
+            np.add.at(moves, index, each.T)
+        return moves
+
     def score_intervals(self, batches: Iterable[Matrix], level: float) -> Array:
         """Return an interval for each row's log-odds.
 
         A row that diverging terms move gets their intervals added to Wald's.
         """
-        ends = np.empty((2, 0))
-        if len(self.pivots):
-            table = self.coefficients(level, "population", "profile", False)
-            ends = np.array([table.lower, table.upper]) - self.coordinates.raw(
-                self.theta
-            )
-            ends = ends[:, self.pivots]
-        return np.concatenate([self._score_intervals(X, level, ends) for X in batches])
+        ranges = self.pivot_ranges(level, "population")
+        return np.concatenate(
+            [self._score_intervals(X, level, ranges) for X in batches]
+        )
 
-    def _score_intervals(self, X: Matrix, level: float, ends: Array) -> Array:
+    def _score_intervals(self, X: Matrix, level: float, ranges: Array) -> Array:
         rows, divisor = shrunk(self.rows(X), _LARGEST_ENTRY)
         half = self.errors(rows, "population").half_width(level)
         intervals = (rows @ self.theta)[:, None] + half[:, None] * [-1, 1]
-        if ends.size:
-            drift = self.drift(rows)
-            index, direction = np.nonzero(drift)
-            moves = np.sort(drift[index, direction] * ends[:, direction], axis=0)
-            np.add.at(intervals, index, moves.T)
+        intervals += self.score_ranges(rows, ranges)
         with np.errstate(over="ignore"):
             return intervals * np.reshape(divisor, (-1, 1))
+
+
+def against_references(terms: Array, references: References | None) -> Array:
+    """Move raw terms, or columns of them, until each reference level's is zero."""
+    if references is None:
+        return terms
+    return terms - references.null @ terms[references.levels]

@@ -12,10 +12,10 @@ from .._glm.fit import Fit
 from .._linalg.precision import HALF_PRECISION, TINY
 from .._linalg.rank import null_components
 from .._typing import Array
-from .boundary import choose_boundary
 from .counts import indicator_counts
 from .divergence import bound_terms, diverging_terms
-from .inference import Inference
+from .estimates import Boundary
+from .inference import Inference, References, against_references
 from .nodes import TermNodes
 from .profiles import Profiles
 from .profiling import profile_terms
@@ -38,24 +38,26 @@ class Request:
     ----------
     fit, sums : the likelihood's fit and, unless every row is separated, its scores.
     limit : the same for β*, if that exists and is another fit.
-    reported : the parameters of the model, in the basis's coordinates.
     shift : what is added to the likelihood's intercept.
+    references : the levels against which to show factors whose every level is fitted.
     """
 
     basis: Basis
     fit: Fit
     sums: ScoreSums | None
     limit: tuple[Fit, ScoreSums] | None
-    reported: Array
     shift: float
     known_rate: bool
     sign: int
+    references: References | None
 
 
 def with_profiles(request: Request, inference: Inference) -> Inference:
     """Finish what ``with_covariances`` began."""
-    inference = replace(inference, profiles=_profiles(request, inference))
-    return _recentered(inference, request)
+    profiles, boundary = _profiles(request, inference)
+    return _recentered(
+        replace(inference, profiles=profiles, boundary=boundary), request
+    )
 
 
 def with_covariances(request: Request) -> Inference:
@@ -73,9 +75,17 @@ def with_covariances(request: Request) -> Inference:
         limit = request.limit[0].theta
         conditional = sandwiches(*request.limit, request.known_rate).conditional
     directions, pivots = _measured(coordinates, fit.directions, fit.pivots)
+    reported = against_references(
+        coordinates.raw(fit.theta + shift), request.references
+    )
+    status, null = _status(basis, fit), coordinates.unmixed(basis.null)[1:]
+    if request.references is not None:
+        status[request.references.levels] = "aliased"
+        order = np.argsort(np.append(basis.aliased, request.references.levels))
+        null = np.hstack([null, request.references.null[1:]])[:, order]
     return Inference(
-        reported=sign * coordinates.raw(request.reported) + 0.0,
-        status=_status(basis, fit),
+        reported=sign * reported + 0.0,
+        status=status,
         coordinates=coordinates,
         theta=sign * (fit.theta + shift),
         limit=sign * (limit + shift),
@@ -84,13 +94,16 @@ def with_covariances(request: Request) -> Inference:
         conditional=conditional,
         count_variance=count,
         n_groups=built.n_groups,
-        df=built.n_groups - len(fit.objective.free) if built.n_groups else np.inf,
+        df=built.n_groups - 1 if built.n_groups else np.inf,
         profiles=Profiles.of(*TermNodes.of([]), np.zeros(size, dtype=int)),
-        boundary=choose_boundary(basis, fit, built),
+        boundary=Boundary(),
         directions=directions,
         pivots=pivots,
-        null=coordinates.unmixed(basis.null)[1:],
+        null=null,
         counts=indicator_counts(basis.data.unmixed),
+        leverages=built.leverages,
+        sampled=not basis.data.frequency,
+        references=request.references,
     )
 
 
@@ -123,7 +136,7 @@ def _status(basis: Basis, fit: Fit) -> Array:
     return status
 
 
-def _profiles(request: Request, inference: Inference) -> Profiles:
+def _profiles(request: Request, inference: Inference) -> tuple[Profiles, Boundary]:
     fit, sums, sign, terms = request.fit, request.sums, request.sign, inference.terms
     shifts = request.shift * np.eye(1, len(terms))[0]
     sides, found = np.zeros(len(terms), dtype=int), []
@@ -139,15 +152,16 @@ def _profiles(request: Request, inference: Inference) -> Profiles:
         )
         found.append(nodes._replace(terms=regular[nodes.terms]))
     diverging = np.flatnonzero(inference.status == "diverging")
+    df, effects = Boundary().df, np.ones(len(terms))
     # With as many terms as rows, the others can make up for any one of them.
     if len(diverging) and len(request.basis.kept) < request.basis.data.counts.sum():
-        goal = inference.boundary.root(_HIGHEST_LEVEL)
-        nodes, sides[diverging] = bound_terms(
-            request.basis, fit, subsample, terms[diverging], shifts[diverging], goal
+        nodes, sides[diverging], (df, effects[diverging]) = bound_terms(
+            request.basis, fit, sums, diverging, request.shift, _HIGHEST_LEVEL
         )
-        found.append(nodes._replace(terms=diverging[nodes.terms]))
+        found.append(nodes)
     index, roots, values, slopes = TermNodes.of(found)
-    return Profiles.of(index, sign * roots, sign * values, slopes, sign * sides)
+    profiles = Profiles.of(index, sign * roots, sign * values, slopes, sign * sides)
+    return profiles, Boundary(df, effects)
 
 
 def _recentered(inference: Inference, request: Request) -> Inference:
@@ -173,8 +187,10 @@ def _recentered(inference: Inference, request: Request) -> Inference:
     def matrix(covariance: Array) -> Array:
         return vector(vector(covariance).T)
 
+    leverages = inference.leverages
     return replace(
         inference,
+        leverages=leverages and replace(leverages, whitener=vector(leverages.whitener)),
         coordinates=Coordinates(shift, mixing),
         theta=vector(inference.theta),
         limit=vector(inference.limit),

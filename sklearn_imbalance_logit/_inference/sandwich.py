@@ -11,21 +11,22 @@ from typing import NamedTuple
 import numpy as np
 
 from .._data.blocks import Block
-from .._data.groups import GroupSums, membership
+from .._data.groups import GroupSums
 from .._data.rows import LocalRows
 from .._glm.fit import Fit
 from .._glm.leverage import score_variances
 from .._glm.losses import Terms
-from .._linalg.matrices import dense, product_slices, row_dots, scale_rows, with_ones
-from .._linalg.precision import HALF_PRECISION
+from .._linalg.factor import Factor
+from .._linalg.matrices import scale_rows, with_ones
+from .._linalg.precision import HALF_PRECISION, TINY
 from .._typing import Array
+from .group_leverage import GroupHessians, GroupLeverages
 from .scores import ScoreSums, squared_residuals
 from .subsample import Subsample
 
 # HC3 has no cap. This one borrows the value with which Fay and Graubard (2001) bound
 # another correction. No row's influence is then multiplied by more than 4.
 _HIGHEST_LEVERAGE = 0.75
-_LARGEST_GAIN = round(1 / (1 - _HIGHEST_LEVERAGE))
 
 
 class Sandwich(NamedTuple):
@@ -42,6 +43,7 @@ class Sandwiches:
     population: Sandwich
     conditional: Sandwich
     n_groups: int = 0
+    leverages: GroupLeverages | None = None
 
 
 def count_variance(fit: Fit) -> float:
@@ -92,6 +94,10 @@ def _of_rows(
     else:
         means = sums.totals * (sums.squared_weights / sums.weights)[:, None]
         _with_count(population, -inverse @ (shares @ (sums.weighted - means)), variance)
+    if fit.objective.penalty.needs_hessian and fit.data.frequency:
+        # Firth's penalised profile stands as it is (Heinze and Schemper, 2002).
+        corrected = inverse.copy()
+        corrected[0, 0] -= known_rate * count_variance(fit)
     return Sandwiches(
         Sandwich(population, corrected),
         Sandwich(conditional, conditional_corrected),
@@ -140,41 +146,99 @@ def _of_groups(
     known_rate: bool,
 ) -> Sandwiches:
     (groups, majority), (with_events, events) = (each.table() for each in by_group)
-    place = np.searchsorted(groups, with_events)
-    weights, scores = majority[:, 0], majority[:, 1:]
-    present = weights > 0
-    present[place] |= events[:, 0] > 0
-    n_groups, totals = int(present.sum()), fit.data.totals
-    mean = scores.sum(axis=0) / totals[0]
-    scores -= weights[:, None] * mean
-    conditional = _jackknife(fit, groups, scores, subsample, n_groups)
-    # Undo that centring. A known rate takes each group's part in the odds away.
-    shares = np.array([-1, 1]) / totals * known_rate
-    intercept = fit.hessian[0]
-    scores += weights[:, None] * (mean + shares[0] * intercept)
-    scores[place] += events[:, 1:] + events[:, :1] * shares[1] * intercept
-    population = _jackknife(fit, groups, scores, subsample, n_groups)
-    return Sandwiches(population, conditional, n_groups)
+    place, totals = np.searchsorted(groups, with_events), fit.data.totals
+    weights, scores = np.zeros((2, len(groups))), majority[:, 1:]
+    weights[0], weights[1, place] = majority[:, 0], events[:, 0]
+    n_groups = int(np.count_nonzero(weights.sum(axis=0)))
+    assert subsample.block.groups is not None
+    sampled, places = np.unique(subsample.block.groups, return_inverse=True)
+    hessians = _group_hessians(fit, subsample, places)
+    jackknife = partial(
+        _jackknife, fit, hessians, groups.searchsorted(sampled), n_groups
+    )
+    conditional = jackknife(
+        scores - np.outer(weights[0], scores.sum(axis=0) / totals[0])
+    )
+    scores[place] += events[:, 1:]
+    own = _own_covariance(
+        fit, subsample, hessians, scores[groups.searchsorted(sampled), 0]
+    )
+    odds = None
+    if known_rate:
+        # That takes each group's part in the sample's odds away from the intercept.
+        share = np.minimum(weights.sum(axis=0) / totals.sum(), 1 - HALF_PRECISION)
+        part = np.array([-1, 1]) / totals @ weights
+        odds = np.column_stack([part, part / (1 - share)])
+    population = Sandwich(*(each + own for each in jackknife(scores, odds)))
+    leverages = GroupLeverages.of(hessians, n_groups)
+    return Sandwiches(population, conditional, n_groups, leverages)
+
+
+def _group_hessians(fit: Fit, subsample: Subsample, places: Array) -> GroupHessians:
+    """Whiten a sample by its own Hessian, so that no leverage exceeds 1."""
+    block, whitener = subsample.block, fit.factor.whitener
+    curvature = _terms(fit, block).curvature * subsample.expansion
+    if not subsample.is_whole:
+        hessian = block.gram(curvature) + fit.objective.penalty.information
+        whitener = Factor(hessian, fit.objective.free).whitener
+    rows = scale_rows(with_ones(block.X), np.sqrt(curvature))
+    return GroupHessians.of(rows, whitener, places)
 
 
 def _jackknife(
-    fit: Fit, groups: Array, scores: Array, subsample: Subsample, n_groups: int
+    fit: Fit,
+    hessians: GroupHessians,
+    sampled: Array,
+    n_groups: int,
+    scores: Array,
+    odds: Array | None = None,
 ) -> Sandwich:
     """Return the cluster sandwich, and Mancl and DeRouen's (2001) form of it.
 
-    Without a group, the fit moves by ``inv(H - H_group) @ score``. That is summed as a
-    series in the group's leverage, which stops where a row's leverage is capped.
+    ``odds`` is what each group adds to the intercept's move, in each of the two.
     """
-    block, inverse = subsample.block, fit.factor.inverse()
-    assert block.groups is not None
-    sampled, members = membership(block.groups)
-    curvature = _terms(fit, block).curvature * subsample.expansion
-    rows, places = with_ones(block.X), np.searchsorted(sampled, block.groups)
-    parts = product_slices(len(block), len(inverse))
-    first = moved = scores[np.searchsorted(groups, sampled)] @ inverse
-    for _ in range(_LARGEST_GAIN - 1):
-        changes = np.concatenate([row_dots(rows[p], moved[places[p]]) for p in parts])
-        moved = first + dense(members @ scale_rows(rows, curvature * changes)) @ inverse
-    plain = _around(fit, scores.T @ scores)[0]
-    gain = moved.T @ moved - first.T @ first
-    return Sandwich(plain * n_groups / max(n_groups - 1, 1), plain + gain)
+    inverse, whitener = fit.factor.inverse(), hessians.whitener
+    white = scores[sampled] @ whitener
+    moves, covariances = scores @ inverse, []
+    for form in range(2):
+        if form:
+            moves[sampled] += (hessians.steps(white) - white) @ whitener.T
+        covariance = moves.T @ moves + _around(fit, 0 * inverse)[0]
+        if odds is not None:
+            _with_count(
+                covariance, odds[:, form] @ moves, np.square(odds[:, form]).sum()
+            )
+        covariances.append(covariance)
+    return Sandwich(covariances[0] * n_groups / max(n_groups - 1, 1), covariances[1])
+
+
+def _own_covariance(
+    fit: Fit, subsample: Subsample, hessians: GroupHessians, residuals: Array
+) -> Array | float:
+    """Return the covariance in the directions that single groups decide.
+
+    There the rows count as independent, but for an intercept of the group's own. Its
+    variance is estimated by moments from the other groups' summed ``residuals``, as in
+    Ferman and Pinto (2019).
+    """
+    owners = [each for each in hessians.spectra if each.is_own.any()]
+    if not owners:
+        return 0.0
+    block, whitener = subsample.block, hessians.whitener
+    terms = _terms(fit, block)
+    squares = subsample.expansion * squared_residuals(
+        block, fit.objective.loss.residuals(block, terms), fit.data.frequency
+    )
+    curvature = terms.curvature * subsample.expansion
+    others = np.delete(np.arange(len(residuals)), [each.group for each in owners])
+    excess = (residuals**2 - hessians.members @ squares)[others].sum()
+    sizes = np.square(hessians.members @ curvature)[others].sum()
+    between = max(excess, 0) / (sizes + TINY) * len(others) / max(len(others) - 1, 1)
+    own = np.vstack([each.vectors[each.is_own] for each in owners])
+    group = np.concatenate([np.full(each.is_own.sum(), each.group) for each in owners])
+    directions = whitener @ own.T
+    # Only a direction's own group has scores along it.
+    shifts = block.moments(curvature) @ directions
+    meat = directions.T @ block.gram(squares) @ directions
+    meat += between * np.outer(shifts, shifts) * (group[:, None] == group)
+    return directions @ meat @ directions.T

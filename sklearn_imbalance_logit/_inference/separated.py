@@ -34,6 +34,7 @@ class Separated:
 
     Attributes
     ----------
+    sample : the same rows, with their labels and groups.
     origin : the fit of the other rows.
     factor : whitens moves from there. The next three are in its coordinates.
     held, far : where the prior holds the rows, and where their loss is as good as zero.
@@ -44,6 +45,7 @@ class Separated:
     rows: Matrix
     weights: Array
     rays: Matrix
+    sample: Subsample
     origin: Array
     factor: Factor
     held: Array
@@ -56,6 +58,9 @@ def find_separated(basis: Basis, fit: Fit) -> Separated:
     """Describe the separated rows of a fit with diverging terms."""
     origin = basis.data.held if fit.solution is None else fit.solution.theta
     sample, factor = _sampled(basis, fit)
+    if not fit.objective.loss.event_sign:
+        counted = sample.block.present(False)
+        sample = Subsample(sample.block.take(counted), sample.expansion[counted])
     rows, weights = signed_rows(fit.objective.loss, sample)
     rays = Block(_rays(rows, fit.directions), weight=weights)
     held = fit.theta - origin
@@ -70,6 +75,7 @@ def find_separated(basis: Basis, fit: Fit) -> Separated:
         rows,
         weights,
         rays.raw,
+        sample,
         origin,
         factor,
         held=factor.to_white(held),

@@ -8,7 +8,8 @@ import numpy as np
 from .._data.coordinates import Coordinates
 from .._typing import Array
 from .estimates import Boundary
-from .inference import Inference
+from .group_leverage import GroupLeverages
+from .inference import Inference, References
 from .profiles import Profiles
 from .sandwich import Sandwich
 
@@ -23,6 +24,8 @@ def export_inference(inference: Inference) -> dict[str, Any]:
     saved["model"] = inference.model[upper]
     for name in _SANDWICHES:
         saved[name] = {key: m[upper] for key, m in saved[name]._asdict().items()}
+    saved["leverages"] = inference.leverages and asdict(inference.leverages)
+    saved["references"] = inference.references and inference.references._asdict()
     return saved | {name: asdict(saved[name]) for name in ("coordinates", "profiles")}
 
 
@@ -41,6 +44,8 @@ def restore_inference(saved: dict[str, Any]) -> Inference:
         "model": matrix(saved["model"]),
         "coordinates": Coordinates(**saved["coordinates"]),
         "profiles": Profiles(**saved["profiles"]),
+        "leverages": saved["leverages"] and GroupLeverages(**saved["leverages"]),
+        "references": saved["references"] and References(**saved["references"]),
     }
     for name in _SANDWICHES:
         built[name] = Sandwich(**{key: matrix(m) for key, m in saved[name].items()})

@@ -14,10 +14,11 @@ _NOTES = {
     "aliased": "aliased: a combination of other columns, held at zero.",
     "diverging": (
         "diverging: no finite estimate exists. A prior sets the value shown; "
-        "its bound and p-value are the profile likelihood's."
+        "any bound and p-value are the profile likelihood's."
     ),
     "offset": "offset: its slope is fixed.",
     "penalized": "penalized: no finite estimate exists, and C sets the value shown.",
+    "prediction": "predicts: the value that predict_proba uses, as coef_ holds it.",
 }
 # The printed columns, in order.
 _TITLES = {
@@ -31,6 +32,7 @@ _TITLES = {
     "odds_ratio": "odds ratio",
     "odds_ratio_lower": "OR lower",
     "odds_ratio_upper": "OR upper",
+    "prediction": "predicts",
 }
 _COUNTS = ("events", "rows")
 
@@ -49,7 +51,8 @@ class Summary:
         ``estimate``, ``std_error``, ``lower``, ``upper``, ``p_value`` and ``status``.
         Coefficients and contrasts also have ``odds_ratio``, ``odds_ratio_lower`` and
         ``odds_ratio_upper``, and coefficients the ``events`` and ``rows`` at which a
-        0/1 column is 1. A number that is undefined is NaN.
+        0/1 column is 1. If the model predicts with other slopes than the estimates,
+        ``prediction`` holds those. A number that is undefined is NaN.
     """
 
     header: dict[str, str]
@@ -126,7 +129,8 @@ class Summary:
         return [list(row) for row in zip(*columns, strict=True)]
 
     def _notes(self) -> list[str]:
-        return [note for key, note in _NOTES.items() if key in self.columns["status"]]
+        present = {*self.columns["status"], *self.columns}
+        return [note for key, note in _NOTES.items() if key in present]
 
 
 def _text(key: str, value: float) -> str:

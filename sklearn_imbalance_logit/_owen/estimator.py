@@ -1,7 +1,6 @@
 """The scikit-learn estimator of the limit."""
 
 import warnings
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -9,11 +8,12 @@ import numpy as np
 from .._base.classifier import RareEventClassifier
 from .._base.state import atomic
 from .._inference.divergence import diverging_terms
+from .._inference.inference import Inference
 from .._inference.storage import export_inference, restore_inference
 from .._linalg.factor import MAX_MATRIX_WIDTH
 from .._linalg.matrices import linear_scores
 from .._typing import Array, Matrix
-from .._validation.features import name_features
+from .._validation.features import known_names
 from .._validation.limits import check_interval_width, check_size
 from .._validation.parameters import (
     check_choice,
@@ -26,7 +26,7 @@ from .penalized import MODERATE_WIDTH
 from .problem import Outcome, Problem
 from .questions import QuestionMethods
 from .regime import choose_fit
-from .results import diagnose, infer, log_likelihood, raw_parameters
+from .results import diagnose, diagnose_constant, infer, log_likelihood
 
 
 class OwenLimitLogisticRegression(QuestionMethods, RareEventClassifier):
@@ -37,9 +37,9 @@ class OwenLimitLogisticRegression(QuestionMethods, RareEventClassifier):
         n * log(sum_i exp(coef @ (x_i - m))) + ||coef||**2 / (2 * C)
 
     and the intercept makes the majority's odds sum to ``n``. Where the majority is not
-    as good as infinite, ordinary logistic regression is fitted, with a warning, and
-    with a tuned ridge if it would overfit. A fitted model holds no training rows. Read
-    more in :ref:`limit`.
+    as good as infinite, ordinary logistic regression is fitted. Where either would
+    overfit, a tuned ridge predicts in its place, with a warning. A fitted model holds
+    no training rows. Read more in :ref:`limit`.
 
     Parameters
     ----------
@@ -123,6 +123,8 @@ class OwenLimitLogisticRegression(QuestionMethods, RareEventClassifier):
     """
 
     _schema = "owen"
+    _inference_: Inference | None
+    limit_coef_: Array | None
     _private = ("_inference_", "_settings_")
 
     def __init__(
@@ -185,6 +187,8 @@ class OwenLimitLogisticRegression(QuestionMethods, RareEventClassifier):
             open_training(self, X, y, sample_weight, groups) as training,
             np.errstate(all="ignore"),
         ):
+            if not training.totals.all():
+                return self._fit_one_class(training)
             problem, scale = self._pose(training)
             outcome = choose_fit(problem)
             if outcome is None:
@@ -197,9 +201,7 @@ class OwenLimitLogisticRegression(QuestionMethods, RareEventClassifier):
             self.diagnostics_ = diagnose(training, outcome, diverging)
         weights = "frequency" if problem.data.frequency else "sampling"
         self.diagnostics_["weights"] = None if sample_weight is None else weights
-        if warning := explain(
-            problem, outcome, diverging, partial(name_features, self)
-        ):
+        if warning := explain(problem, outcome, diverging, known_names(self)):
             warnings.warn(warning, stacklevel=3)
         return self
 
@@ -261,19 +263,32 @@ class OwenLimitLogisticRegression(QuestionMethods, RareEventClassifier):
             self._inference_ = infer(
                 outcome, None if self.prevalence is None else shift, sign
             )
-        theta = sign * raw_parameters(outcome.model, outcome.shift + shift) + 0.0
+        theta = outcome.parameters
+        theta[0] += shift
+        theta = sign * theta + 0.0
         self.classes_ = training.classes
         self.rare_class_ = training.classes[training.rare]
         self.coef_, self.intercept_ = theta[None, 1:], theta[:1]
         self.limit_coef_ = None
         if outcome.sought_limit and outcome.limit and outcome.limit.exists:
-            self.limit_coef_ = sign * raw_parameters(outcome.limit.fit)[None, 1:] + 0.0
+            self.limit_coef_ = sign * outcome.limit.fit.raw_theta[None, 1:] + 0.0
         given = not isinstance(self.C, str) and np.isfinite(self.C)
         self.C_ = float(self.C if given else outcome.C * scale)
         self.log_likelihood_ = float(log_likelihood(outcome) / scale)
         assert outcome.model.solution is not None
         self.n_iter_ = np.array([outcome.model.solution.n_iter])
         self.regime_ = outcome.model.objective.loss.name
+        self._store_settings(training)
+
+    def _store_constant(self, training: Training, log_odds: float) -> None:
+        self.coef_ = np.zeros((1, training.rows.n_columns))
+        self.intercept_ = np.array([log_odds if training.rare else -log_odds])
+        self.limit_coef_ = self._inference_ = None
+        self.C_, self.log_likelihood_, self.regime_ = 0.0, 0.0, "finite"
+        self.diagnostics_ = diagnose_constant(training)
+        self._store_settings(training)
+
+    def _store_settings(self, training: Training) -> None:
         self._settings_ = {
             "C": self.C,
             "prevalence": self.prevalence,

@@ -56,7 +56,10 @@ def _describe_penalty(model: Any) -> str:
         return ", with the weak prior" if model.diagnostics_["weak_prior"] else ""
     if settings["C"] == model.C_:
         return f", with C={model.C_:g}"
-    return f", with a ridge that leave-one-out chose (C_={model.C_:.3g})"
+    ridge = f"a ridge that leave-one-out chose (C_={model.C_:.3g})"
+    if 0 < (share := model.diagnostics_["ridge_share"]) < 1:
+        return f", predicting {share:.0%} of the way to {ridge}"
+    return f", {'predicting ' * (share > 0)}with {ridge}"
 
 
 def _describe_likelihood(model: Any) -> str:
@@ -65,4 +68,4 @@ def _describe_likelihood(model: Any) -> str:
         return "penalised likelihood"
     if np.isinf(model.C_):
         return "likelihood"
-    return "unpenalised likelihood, so a shrunk estimate may lie outside its interval"
+    return "unpenalised likelihood"

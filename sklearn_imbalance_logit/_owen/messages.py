@@ -1,14 +1,13 @@
 """What the estimator tells its caller of the fit that it chose."""
 
-from collections.abc import Callable
-
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
+from .._data.dataset import Dataset
 from .._glm.fit import Fit
 from .._glm.newton import Status
 from .._linalg.factor import MAX_MATRIX_WIDTH
-from .._linalg.precision import THIRD_PRECISION
+from .._linalg.precision import HALF_PRECISION, THIRD_PRECISION
 from .._typing import Array
 from .._validation.terms import list_names
 from ..exceptions import NoLimitError, RegimeWarning, SeparationWarning
@@ -58,23 +57,30 @@ def reason_for(outcome: Outcome) -> str | None:
     if limit.distance > LARGEST_DISTANCE:
         size = f"{limit.distance:.2g}" if np.isfinite(limit.distance) else "many"
         return f"a slope of the limit is {size} standard errors from the ordinary fit's"
+    if outcome.likelihood is not limit.fit:
+        return "the limit's leave-one-out log loss is over a tuned ridge's"
     return f"{share} at most"
 
 
 def explain(
-    problem: Problem, outcome: Outcome, diverging: Array, names: Callable[[], list[str]]
+    problem: Problem, outcome: Outcome, diverging: Array, names: Array | None
 ) -> Warning | None:
-    """Return the one warning that a fit calls for, if any."""
-    sentences = [_describe_choice(problem, outcome)]
+    """Return the one warning that a fit calls for, if any. Columns may have names."""
+    sentences = [_describe_choice(outcome)]
     category: type[Warning] = RegimeWarning
     if diverging.any():
         category = SeparationWarning
-        sentences.append(_describe_separation(outcome, diverging, names()))
+        sentences.append(_describe_separation(outcome, diverging, names))
     if len(outcome.basis.doubtful):
         sentences.append(
-            f"Too little of {_list(outcome.basis.doubtful, names())} is left, after "
+            f"Too little of {_list(outcome.basis.doubtful, names)} is left, after "
             "the other columns, to tell it from rounding. Drop what is redundant, or "
             "centre a variable before you take its powers, in float64."
+        )
+    if names is None and (diverging.any() or len(outcome.basis.doubtful)):
+        sentences.append(
+            "Names such as x0 are positions among the columns that this estimator was "
+            "given. In a pipeline, pipeline[:-1].get_feature_names_out() names them."
         )
     if not (outcome.model.converged and outcome.likelihood.converged):
         category = ConvergenceWarning
@@ -83,28 +89,24 @@ def explain(
     return category(text) if text else None
 
 
-def _describe_choice(problem: Problem, outcome: Outcome) -> str:
+def _describe_choice(outcome: Outcome) -> str:
     if outcome.shrinkage is not None:
+        part = f" {outcome.share:.0%} of the way to" if outcome.share < 1 else ""
         return (
-            f"Fitted a ridge that leave-one-out chose, as {reason_for(outcome)}. "
-            "C='auto' asks for that fit directly, without this warning."
+            f"Fitted{part} a ridge that leave-one-out chose, as {reason_for(outcome)}. "
+            "C='auto' asks for that ridge directly, without this warning."
         )
     limit = outcome.limit
-    if limit is not None and outcome.model is limit.fit:
-        flat = (
+    if limit is not None and outcome.model is limit.fit and limit.is_flat:
+        return (
             "The rows do not determine every slope. Drop columns, or give a finite C."
         )
-        return flat if limit.is_flat else ""
-    if not outcome.sought_limit:
-        return ""
-    return (
-        "Fitted ordinary logistic regression in place of the limit, as "
-        f"{reason_for(outcome)}. regime='finite' asks for that fit directly, without "
-        "this warning."
-    )
+    return ""
 
 
-def _describe_separation(outcome: Outcome, diverging: Array, names: list[str]) -> str:
+def _describe_separation(
+    outcome: Outcome, diverging: Array, names: Array | None
+) -> str:
     if outcome.likelihood.solution is None:
         sole = outcome.likelihood.one_sided
         culprits = (
@@ -115,7 +117,7 @@ def _describe_separation(outcome: Outcome, diverging: Array, names: list[str]) -
             "leaks the label; otherwise collect more rows, drop columns, or set "
             "firth=True."
         )
-    levels, label = _beside_pure_reference(outcome.likelihood)
+    levels, label = _beside_pure_reference(outcome.likelihood, outcome.basis.data)
     cause = (
         "these columns separate some rows, as a level with no events or with only "
         "events does"
@@ -134,19 +136,26 @@ def _describe_separation(outcome: Outcome, diverging: Array, names: list[str]) -
     )
 
 
-def _beside_pure_reference(fit: Fit) -> tuple[Array, str]:
-    """Find 0/1 columns that all run off against the intercept, and say which way."""
-    assert fit.held is not None
+def _beside_pure_reference(fit: Fit, data: Dataset) -> tuple[Array, str]:
+    """Find two-valued columns that run off against the rows where all are low.
+
+    Also say which class those rows hold.
+    """
     if isinstance(fit.directions, np.ndarray):
-        directions = fit.data.rows.coordinates.raw(fit.directions)
-        for direction, move in zip(
-            directions.T, fit.held.solution.theta[1:], strict=False
+        columns = data.unmixed.columns
+        directions = data.rows.coordinates.unmixed(fit.directions)
+        for direction, events in zip(
+            directions.T, data.event_sum @ fit.directions, strict=True
         ):
-            levels = np.flatnonzero(direction[1:]) + 1
-            if np.allclose(
-                direction[levels], -direction[0], rtol=THIRD_PRECISION, atol=0
-            ):
-                return levels, "no events" if move * direction[0] < 0 else "only events"
+            at_low = direction[0] + direction[1:] @ columns.low.min(axis=0)
+            steps = direction[1:] * columns.range
+            levels = np.flatnonzero(
+                np.abs(steps) > THIRD_PRECISION * np.abs(steps).max()
+            )
+            cancels = np.allclose(steps[levels], -at_low, rtol=THIRD_PRECISION, atol=0)
+            if cancels and columns.two_valued[levels].all():
+                none = abs(events / at_low) < HALF_PRECISION * data.totals[1]
+                return levels + 1, "no events" if none else "only events"
     return np.empty(0, dtype=int), ""
 
 
@@ -163,5 +172,7 @@ def _describe_failure(problem: Problem, outcome: Outcome) -> str:
     )
 
 
-def _list(terms: Array, names: list[str]) -> str:
-    return list_names([names[term - 1] for term in terms])
+def _list(terms: Array, names: Array | None) -> str:
+    return list_names(
+        [f"x{t - 1}" if names is None else str(names[t - 1]) for t in terms]
+    )

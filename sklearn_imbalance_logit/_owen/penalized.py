@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from .._data.basis import Basis, resolved_columns, well_conditioned
+from .._data.dataset import Dataset
 from .._glm.cone import axes
 from .._glm.fit import Fit, finite_fit
 from .._glm.losses import LimitLoss, LogisticLoss
@@ -35,12 +36,13 @@ def penalized_outcome(problem: Problem, tuned: TunedFit | None = None) -> Outcom
         control = replace(problem.control, needs_hessian=False)
         problem = replace(problem, control=control)
     moderate = data.rows.n_columns <= MODERATE_WIDTH
-    start, fit, shift = problem.start_in(data), None, 0.0
+    start, fit, shift, on = problem.start_in(data), None, 0.0, None
     if isinstance(problem.C, str):
         tuned = tuned or tune(
             data, problem.control, start=start, factor=problem.intervals
         )
         objective = tuned.objective
+        data, on = tuned.data, tuned.imputed
         fit = finite_fit(data, objective, tuned.solution)
         C, shift = 1 / tuned.precision, tuned.shift
         regime = "finite" if regime == "auto" else regime
@@ -51,12 +53,12 @@ def penalized_outcome(problem: Problem, tuned: TunedFit | None = None) -> Outcom
             data.rows, LogisticLoss(), ridge(data, 1 / C), data.candidates, products
         )
         if regime != "limit":
-            fit = _ridge_fit(problem, objective, start)
+            fit = _ridge_fit(problem, data, objective, start)
     limit = None
     if regime == "limit":
-        start = start if fit is None else fit.data.rows.coordinates.unmixed(fit.theta)
+        start = start if fit is None else fit.theta
         objective = replace(objective, loss=LimitLoss(data.event_sum))
-        fit, shift = _ridge_fit(problem, objective, start), 0.0
+        fit, shift = _ridge_fit(problem, data, objective, start, on), 0.0
         limit = judge_limit(fit, problem.intervals)
     elif regime == "auto" and moderate and fit:
         near = limit_near(fit, problem.control)
@@ -70,13 +72,23 @@ def penalized_outcome(problem: Problem, tuned: TunedFit | None = None) -> Outcom
         else np.empty((len(fit.theta), 0))
     )
     basis = Basis(fit.data, objective.free, constant, null, constant[:0])
-    rank = len(resolved_columns(data, data.candidates)[0]) - 1 if moderate else None
-    return Outcome(fit, fit, basis, C, shift, limit, rank=rank)
+    plain = problem.data
+    rank = len(resolved_columns(plain, plain.candidates)[0]) - 1 if moderate else None
+    return Outcome(fit, fit, basis, C, shift, limit, rank=rank, likelihood_shift=shift)
 
 
-def _ridge_fit(problem: Problem, objective: Objective, start: Array | None) -> Fit:
-    """Solve, and again in mixed coordinates if the ridge is lost in rounding."""
-    data, control = problem.data, problem.control
+def _ridge_fit(
+    problem: Problem,
+    data: Dataset,
+    objective: Objective,
+    start: Array | None,
+    on: Dataset | None = None,
+) -> Fit:
+    """Solve, and again in mixed coordinates if the ridge is lost in rounding.
+
+    The ridge is on the raw slopes, or on those of ``on``.
+    """
+    control = problem.control
     solution = solve(data, objective, control, start)
     factor, penalty = solution.point.curvature, objective.penalty
     assert isinstance(penalty, Ridge)
@@ -87,7 +99,7 @@ def _ridge_fit(problem: Problem, objective: Objective, start: Array | None) -> F
     ):
         start = data.rows.coordinates.raw(solution.theta)
         data = well_conditioned(data, objective.free)
-        penalty = Ridge(penalty.precision, data.rows.coordinates.mixing)
+        penalty = ridge(data, penalty.precision[1:], on)
         objective = Objective(
             data.rows, objective.loss.for_data(data), penalty, objective.free
         )

@@ -47,11 +47,13 @@ class Outcome:
     Attributes
     ----------
     model : the fit that predicts, once ``shift`` is added to its intercept.
-    likelihood : the fit from which intervals come. It differs after ``shrinkage``.
+    likelihood : the fit that tables show, once ``likelihood_shift`` is added to its
+        intercept. It differs after ``shrinkage``, and then has the part in the
+        predictions that ``share`` leaves.
     basis : the coordinates of that fit.
     C : the value used, which for a tuned ridge is in the prior's units.
     limit : None if it was not sought, or if the events' mean is outside the hull.
-    loss_ratio : the leave-one-out loss of the ordinary fit over a tuned ridge's.
+    loss_ratio : the leave-one-out loss of the unpenalised fit over a tuned ridge's.
     rank : None if the columns are too many to find it for its own sake.
     """
 
@@ -65,3 +67,19 @@ class Outcome:
     shrinkage: Shrinkage | None = None
     loss_ratio: float = np.nan
     rank: int | None = None
+    likelihood_shift: float = 0.0
+    share: float = 1.0
+
+    @property
+    def ridge_share(self) -> float:
+        """The part in the predictions of a ridge that the defaults chose."""
+        return 0.0 if self.shrinkage is None else self.share
+
+    @property
+    def parameters(self) -> Array:
+        """The intercept and slopes that predict the rare class, on the raw columns."""
+        theta = self.model.raw_theta
+        if self.share < 1:
+            theta = self.share * theta + (1 - self.share) * self.likelihood.raw_theta
+        theta[0] += self.shift
+        return theta

@@ -1,20 +1,15 @@
 """The Owen model's tests, contrasts and effects."""
 
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 from .._data.blocks import Block
 from .._inference.counts import is_indicator
-from .._inference.effects import (
-    comparison,
-    delta_method,
-    marginal_effects,
-    rests_on_diverging,
-)
+from .._inference.effects import marginal_effects
 from .._inference.hypotheses import WaldTest, contrast, joint_test, undetermined_terms
 from .._inference.inference import Inference
+from .._inference.risks import UnboundedError, compare_rows, rests_on_diverging
 from .._inference.summary import Summary, table_columns
 from .._typing import Array
 from .._validation.features import check_queries, name_features, row_batches
@@ -141,9 +136,10 @@ class QuestionMethods(TableMethods):
             discrete = np.all([is_indicator(block.raw) for block in blocks], axis=0)
         else:
             discrete = np.isfinite(inference.counts[1])
-        effects = partial(marginal_effects, blocks, discrete)
-        table = delta_method(inference, effects, confidence_level, kind, sign)
-        table, status = table.within_one(discrete), inference.status[1:].copy()
+        table = marginal_effects(
+            inference, blocks, discrete, confidence_level, kind, sign
+        )
+        status = inference.status[1:].copy()
         if rests_on_diverging(inference, blocks):
             status[status == "ok"] = "diverging"
         for column in table[1:]:
@@ -192,24 +188,26 @@ class QuestionMethods(TableMethods):
         check_choice("scale", scale, ("difference", "ratio"))
         names = name_features(self, feature_names)
         sets = [self._blocks(X, sample_weight) for X in (X1, X0)]
-        if any(rests_on_diverging(inference, blocks) for blocks in sets):
-            _require_determined(
-                inference, np.flatnonzero(inference.status == "diverging"), names
-            )
-        effects = partial(comparison, sets[0], sets[1], scale == "ratio")
-        table = delta_method(inference, effects, confidence_level, kind, sign)
-        if scale == "ratio":
+        ratio = scale == "ratio"
+        try:
+            table = compare_rows(inference, sets, ratio, confidence_level, kind, sign)
+        except UnboundedError:
+            culprits = np.flatnonzero(inference.status == "diverging")
+            raise _undetermined(inference, culprits, names) from None
+        header = describe_risk(self, sign, f"risk {scale}")
+        if ratio:
             with np.errstate(over="ignore"):
                 estimate, lower, upper = np.exp(
                     [table.estimate, table.lower, table.upper]
                 )
             table = table._replace(estimate=estimate, lower=lower, upper=upper)
-        else:
-            table = table.within_one()
-        header = describe_risk(self, sign, f"risk {scale}")
-        header |= describe_fit(self, confidence_level, kind, "delta method")
-        columns = table_columns(table, np.array(["ok"]), odds_ratios=False)
-        return Summary(header, [f"risk {scale}"], columns)
+            header["Std err"] = "on the log scale"
+        method = "Wald, on the log scale" if ratio else "Wald, on the logit scale"
+        header |= describe_fit(self, confidence_level, kind, method)
+        status = np.where(np.isnan(table.std_error), "diverging", "ok")
+        return Summary(
+            header, [f"risk {scale}"], table_columns(table, status, odds_ratios=False)
+        )
 
     def _blocks(self, X: Any, sample_weight: Any) -> list[Block]:
         X = check_queries(self, X)
@@ -223,8 +221,13 @@ class QuestionMethods(TableMethods):
 def _require_determined(
     inference: Inference, culprits: Array, names: list[str]
 ) -> None:
-    if not len(culprits):
-        return
+    if len(culprits):
+        raise _undetermined(inference, culprits, names)
+
+
+def _undetermined(
+    inference: Inference, culprits: Array, names: list[str]
+) -> ValueError:
     status = inference.status[culprits[-1]]
     terms = [[INTERCEPT, *names][i] for i in culprits if inference.status[i] == status]
     advice = {
@@ -235,7 +238,7 @@ def _require_determined(
             "without them, merge rare levels, or refit with firth=True."
         ),
     }
-    raise ValueError(
+    return ValueError(
         f"The answer would rest on {list_names(terms)} ({status}), {advice[status]}"
     )
 

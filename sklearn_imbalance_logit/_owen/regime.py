@@ -1,15 +1,17 @@
 """Choose among the limit, a tuned ridge and the ordinary fit, and make that fit."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from .._data.basis import Basis, find_basis
-from .._data.dataset import Dataset
-from .._glm.firth import firth_fit, with_fitted_intercept
-from .._glm.fit import finite_fit, unpenalized_fit
+from .._glm.firth import firth_fit
+from .._glm.fit import Fit, finite_fit, unpenalized_fit
 from .._glm.losses import LogisticLoss
-from .._glm.newton import Control
+from .._glm.newton import Control, minimize
+from .._glm.objective import Objective
+from .._glm.penalties import ridge
 from .._glm.separation import find_separation
 from .._glm.tuning import TunedFit, tune
 from .._linalg.factor import MAX_MATRIX_WIDTH
@@ -19,8 +21,9 @@ from .limit import LARGEST_VARIANCE_RATIO, Limit, find_limit, judge_limit
 from .penalized import MODERATE_WIDTH, penalized_outcome
 from .problem import Outcome, Problem, Shrinkage
 
-# The ordinary fit gives way when its leave-one-out loss is this many times a ridge's.
-LARGEST_LOSS_RATIO = 1.05
+# An unpenalised fit begins to give way when its leave-one-out loss is the first of
+# these times a ridge's, and has done so at the second. No one row then switches them.
+FIRST_LOSS_RATIO, LARGEST_LOSS_RATIO = 1.025, 1.05
 
 
 def choose_fit(problem: Problem) -> Outcome | None:
@@ -28,8 +31,8 @@ def choose_fit(problem: Problem) -> Outcome | None:
     data = problem.data
     if problem.C != np.inf:
         return penalized_outcome(problem)
-    if problem.regime == "auto" and not problem.firth and (ridge := _foregone(problem)):
-        return ridge
+    if problem.regime == "auto" and not problem.firth and (wide := _foregone(problem)):
+        return wide
     basis = find_basis(data, data.candidates)
     outcome = _unpenalized(problem, basis)
     return outcome and replace(outcome, rank=len(basis.kept) - 1)
@@ -58,26 +61,27 @@ def _foregone(problem: Problem) -> Outcome | None:
 
 
 def _unpenalized(problem: Problem, basis: Basis) -> Outcome | None:
-    start = problem.start_in(basis.data)
+    start, rival = problem.start_in(basis.data), _Rival(problem)
     if problem.firth:
         fit = firth_fit(basis, problem.control, start)
-        refitted = with_fitted_intercept(basis.data, fit.theta, problem.control)
-        return Outcome(fit, fit, basis, shift=refitted.theta[0] - fit.theta[0])
+        shift = _intercept_shift(problem, basis, fit)
+        return Outcome(fit, fit, basis, shift=shift, likelihood_shift=shift)
     if problem.regime == "finite":
-        return _ordinary(problem, basis, start)
+        return _ordinary(problem, basis, start, rival)
     limit = _judged_limit(problem, basis, start)
-    if limit is not None and (problem.regime == "limit" or limit.is_close):
-        return Outcome(limit.fit, limit.fit, basis, limit=limit, sought_limit=True)
+    if limit is not None and (
+        problem.regime == "limit"
+        or (limit.is_close and not rival.loss_ratio(limit.fit, -limit.log_likelihood))
+    ):
+        return replace(
+            _alone(problem, basis, limit.fit), limit=limit, sought_limit=True
+        )
     if problem.regime == "limit":
         return None
-    if (
-        start is None
-        and limit is not None
-        and limit.fit.solution
-        and limit.fit.converged
-    ):
+    if start is None and limit and limit.fit.solution and limit.fit.converged:
         start = limit.fit.solution.theta
-    return replace(_ordinary(problem, basis, start), limit=limit, sought_limit=True)
+    outcome = _ordinary(problem, basis, start, rival)
+    return replace(outcome, limit=limit, sought_limit=True)
 
 
 def _judged_limit(problem: Problem, basis: Basis, start: Array | None) -> Limit | None:
@@ -95,38 +99,75 @@ def _judged_limit(problem: Problem, basis: Basis, start: Array | None) -> Limit 
     return limit
 
 
-def _ordinary(problem: Problem, basis: Basis, start: Array | None) -> Outcome:
+@dataclass(frozen=True)
+class _Rival:
+    """The tuned ridge, which is fitted only if it may be needed."""
+
+    problem: Problem
+
+    @cached_property
+    def tuned(self) -> TunedFit:
+        data = self.problem.data
+        start = self.problem.start_in(data)
+        return tune(data, self.problem.control, start=start, factor=False)
+
+    def loss_ratio(self, fit: Fit, training_loss: float) -> float | None:
+        """Return a fit's leave-one-out loss over the ridge's, if it has to give way.
+
+        No ridge's is under the training loss. By Akaike's argument, the fit's own
+        exceeds that by about an event's weight for each term, unless a term has had to
+        cancel another for the sake of a few rows.
+        """
+        data, room = self.problem.data, (FIRST_LOSS_RATIO - 1) * training_loss
+        n_terms = len(fit.objective.free) + len(fit.pivots)
+        cancels = fit.held is not None and fit.held.centered.any()
+        if not cancels and n_terms * data.event_cluster_weight <= room:
+            return None
+        loss = fit.left_out_loss(data)
+        if loss <= training_loss + room or loss <= FIRST_LOSS_RATIO * self.tuned.loss:
+            return None
+        return loss / self.tuned.loss
+
+
+def _ordinary(
+    problem: Problem, basis: Basis, start: Array | None, rival: _Rival
+) -> Outcome:
     """Make the ordinary fit, and shrink it if it must be, or may be and should."""
-    data, control, loss = problem.data, problem.control, LogisticLoss()
+    control, loss = problem.control, LogisticLoss()
     separation = find_separation(basis.data, loss, basis.kept, control, start)
     fit = unpenalized_fit(basis, loss, separation, control)
-    outcome = Outcome(fit, fit, basis)
+    outcome = _alone(problem, basis, fit)
     if fit.solution is None:
-        return _shrunk(
-            outcome, tune(data, control, factor=False), Shrinkage.SEPARATED, data
-        )
-    # No ridge's left-out loss is under the ordinary fit's training loss. By Akaike's
-    # argument, the ordinary fit's own exceeds that by about its number of terms, unless
-    # a term has had to cancel another for the sake of a few rows.
-    floor = fit.solution.point.value
-    few = len(basis.kept) <= (LARGEST_LOSS_RATIO - 1) * floor
-    cancels = fit.held is not None and fit.held.centered.any()
-    if problem.regime == "finite" or (few and not cancels):
+        return _shrunk(outcome, rival.tuned, Shrinkage.SEPARATED, 1.0)
+    if problem.regime == "finite":
         return outcome
-    plain = fit.left_out_loss()
-    if plain <= LARGEST_LOSS_RATIO * floor:
+    if not (ratio := rival.loss_ratio(fit, fit.solution.point.value)):
         return outcome
-    tuned = tune(data, control, start=problem.start_in(data), factor=False)
-    outcome = replace(outcome, loss_ratio=plain / tuned.loss)
-    if outcome.loss_ratio <= LARGEST_LOSS_RATIO:
-        return outcome
-    return _shrunk(outcome, tuned, Shrinkage.OVERFITTED, data)
+    share = min((ratio - FIRST_LOSS_RATIO) / (LARGEST_LOSS_RATIO - FIRST_LOSS_RATIO), 1)
+    outcome = replace(outcome, loss_ratio=ratio)
+    return _shrunk(outcome, rival.tuned, Shrinkage.OVERFITTED, share)
 
 
-def _shrunk(
-    outcome: Outcome, tuned: TunedFit, why: Shrinkage, data: Dataset
-) -> Outcome:
-    model = finite_fit(data, tuned.objective, tuned.solution)
+def _alone(problem: Problem, basis: Basis, fit: Fit) -> Outcome:
+    """Let a fit predict, without the events that the weak prior would add."""
+    shift = 0.0 if fit.held is None else _intercept_shift(problem, basis, fit)
+    return Outcome(fit, fit, basis, shift=shift)
+
+
+def _intercept_shift(problem: Problem, basis: Basis, fit: Fit) -> float:
+    """Refit the intercept alone, so that as many events are expected as seen."""
+    data, loss = basis.data, fit.objective.loss
+    objective = Objective(data.rows, loss, ridge(data, 0), np.zeros(1, int))
+    solution = minimize(objective, objective.evaluate(fit.theta, True), problem.control)
+    return float(solution.theta[0] - fit.theta[0])
+
+
+def _shrunk(outcome: Outcome, tuned: TunedFit, why: Shrinkage, share: float) -> Outcome:
     return replace(
-        outcome, model=model, C=1 / tuned.precision, shift=tuned.shift, shrinkage=why
+        outcome,
+        model=finite_fit(tuned.data, tuned.objective, tuned.solution),
+        C=1 / tuned.precision,
+        shift=share * tuned.shift + (1 - share) * outcome.shift,
+        shrinkage=why,
+        share=share,
     )

@@ -5,26 +5,22 @@ from typing import Any
 
 import numpy as np
 
-from .._data.basis import Basis
-from .._glm.fit import Fit
+from .._data.basis import Basis, find_basis
 from .._glm.losses import LogisticLoss
 from .._glm.objective import Objective
 from .._glm.penalties import ridge
-from .._inference.inference import Inference
+from .._inference.inference import Inference, References
 from .._inference.prepare import Request, with_covariances, with_profiles
 from .._inference.scores import sum_scores
+from .._linalg.precision import HALF_PRECISION
 from .._typing import Array
 from .._validation.training import Training
 from .messages import reason_for
 from .problem import Outcome
 from .tilt import event_distance
 
-
-def raw_parameters(fit: Fit, shift: float = 0.0) -> Array:
-    """Return the intercept and slopes on the raw columns, for the rare class."""
-    theta = fit.data.rows.coordinates.raw(fit.theta)
-    theta[0] += shift
-    return theta
+# Fewer groups than this, and no more than terms, leave nothing to compare.
+_FEWEST_GROUPS = 4
 
 
 def log_likelihood(outcome: Outcome) -> float:
@@ -35,7 +31,7 @@ def log_likelihood(outcome: Outcome) -> float:
     if limit is not None and fit is limit.fit:
         return limit.log_likelihood
     penalty, solution = fit.objective.penalty, fit.solution
-    shift = outcome.shift * (fit is outcome.model)
+    shift = outcome.likelihood_shift
     if not (penalty.needs_hessian or shift):
         # The last step is too short to change the objective, though it moves its parts.
         return penalty.terms(solution.theta, None)[0] - solution.point.value
@@ -61,10 +57,32 @@ def diagnose(training: Training, outcome: Outcome, diverging: Array) -> dict[str
         "mahalanobis_distance": event_distance(basis.data, basis.kept)
         if narrow
         else np.nan,
-        "weak_prior": outcome.model.held is not None,
+        "weak_prior": outcome.likelihood.held is not None and outcome.ridge_share < 1,
+        "ridge_share": outcome.ridge_share,
         "heavy_tailed": bool(limit and limit.tilt.heavy_tailed),
         "diverging_columns": np.flatnonzero(diverging[1:]),
         "rank": outcome.rank,
+    } | _class_sizes(training)
+
+
+def diagnose_constant(training: Training) -> dict[str, Any]:
+    """Return the ``diagnostics_`` of a fit in which one class has no weight."""
+    return {
+        "reason": "one class has no weight",
+        "limit_exists": None,
+        "effective_majority_size": 0.0,
+        "mahalanobis_distance": np.nan,
+        "weak_prior": False,
+        "ridge_share": 0.0,
+        "heavy_tailed": False,
+        "diverging_columns": np.empty(0, dtype=np.intp),
+        "rank": None,
+        "weights": "frequency" if training.whole_weights else "sampling",
+    } | _class_sizes(training)
+
+
+def _class_sizes(training: Training) -> dict[str, Any]:
+    return {
         "n_events": int(training.counts[1]),
         "n_majority": int(training.counts[0]),
         "event_weight": float(training.totals[1]),
@@ -77,52 +95,59 @@ def infer(outcome: Outcome, prevalence_shift: float | None, sign: int) -> Infere
     request = _request(outcome, prevalence_shift, sign)
     fit, basis = request.fit, request.basis
     inference = with_covariances(request)
-    if inference.df < 1:
+    if 0 < inference.n_groups <= min(len(fit.objective.free), _FEWEST_GROUPS - 1):
         raise ValueError(
             f"There are too few groups for clustered errors: {inference.n_groups}, "
-            f"for {len(fit.objective.free)} terms with the intercept. There must be "
-            "more groups than terms. Use finer groups or fewer columns, or set "
-            "intervals=False."
+            f"for {len(fit.objective.free)} terms with the intercept. Use finer "
+            "groups, or set intervals=False."
         )
     inference = with_profiles(request, inference)
+    predicting = outcome.parameters
+    predicting[0] += prevalence_shift or 0.0
     if fit.solution is None and len(basis.kept) >= basis.data.counts.sum():
         # Columns that are redundant only for want of rows are no references.
         status = np.where(inference.status == "offset", "offset", "diverging")
-        shown = (
-            sign * raw_parameters(outcome.model, request.shift + outcome.shift) + 0.0
-        )
-        inference = replace(
-            inference, status=status, reported=shown, null=inference.null[:, :0]
-        )
+        shown, null = sign * predicting + 0.0, inference.null[:, :0]
+        return replace(inference, status=status, reported=shown, null=null)
+    apart = outcome.shrinkage or outcome.shift != outcome.likelihood_shift
+    if (apart and fit.solution is not None) or request.references is not None:
+        return replace(inference, predicting=sign * predicting + 0.0)
     return inference
 
 
 def _request(outcome: Outcome, prevalence_shift: float | None, sign: int) -> Request:
     """Gather the fits and the sums of scores from which the intervals come."""
     fit, basis, limit = outcome.likelihood, outcome.basis, outcome.limit
-    shift = prevalence_shift or 0.0
-    reported = _in_basis(outcome.model, basis)
-    if fit.solution is None:
-        fit = replace(fit, theta=reported.copy())
-    reported[0] += shift + outcome.shift
-    if outcome.model is outcome.likelihood:
-        shift += outcome.shift
     sums, other = None, None
-    if limit is not None and limit.fit is fit:
+    if fit.solution is None:
+        # No term has an estimate, so the table shows the ridge's.
+        theta = basis.data.rows.coordinates.from_raw(outcome.parameters)
+        fit = replace(fit, theta=theta - basis.null @ theta[basis.aliased])
+    elif limit is not None and limit.fit is fit:
         sums = limit.sums
-    elif fit.solution is not None:
+    else:
         sums = sum_scores(fit, True)
         if outcome.sought_limit and limit is not None and limit.exists and limit.sums:
             other = limit.fit, limit.sums
-    return Request(
-        basis, fit, sums, other, reported, shift, prevalence_shift is not None, sign
+    shift, known = (
+        outcome.likelihood_shift + (prevalence_shift or 0.0),
+        prevalence_shift is not None,
     )
+    penalized = outcome.shrinkage is None and np.isfinite(outcome.C)
+    references = _references(basis, outcome.rank) if penalized else None
+    return Request(basis, fit, sums, other, shift, known, sign, references)
 
 
-def _in_basis(model: Fit, basis: Basis) -> Array:
-    """Return the parameters that give a model's scores, with aliased ones at zero."""
-    if model.data.rows.coordinates is basis.data.rows.coordinates:
-        theta = model.theta
-    else:
-        theta = basis.data.rows.coordinates.from_raw(raw_parameters(model))
-    return theta - basis.null @ theta[basis.aliased]
+def _references(basis: Basis, rank: int | None) -> References | None:
+    """Find a reference for each full one-hot, of which a ridge keeps every column."""
+    data = basis.data.unmixed
+    if rank == len(basis.kept) - 1:
+        return None
+    levels = np.append(True, data.two_valued)[basis.kept]
+    found = find_basis(data, basis.kept[levels])
+    null = found.data.rows.coordinates.raw(found.null)
+    steps = np.abs(null[1:] * data.columns.range[:, None])
+    steps /= steps[found.aliased - 1, np.arange(len(found.aliased))]
+    # Columns that are redundant only for want of rows have no such pattern.
+    even = (np.minimum(steps, np.abs(steps - 1)) < HALF_PRECISION).all(axis=0)
+    return References(found.aliased[even], null[:, even]) if even.any() else None

@@ -27,6 +27,7 @@ class TableMethods:
     n_features_in_: int
     classes_: Array
     rare_class_: Any
+    diagnostics_: dict[str, Any]
     _inference_: Inference | None
     _settings_: dict[str, Any]
 
@@ -36,6 +37,8 @@ class TableMethods:
         check_choice("kind", kind, KINDS)
         if self._inference_ is not None:
             return self._inference_
+        if not (self.diagnostics_["n_events"] and self.diagnostics_["n_majority"]):
+            raise ValueError("One class had no weight, so there are no intervals.")
         if self._settings_["ambiguous_weights"]:
             raise ValueError(
                 "The weights were whole numbers, which could be counts of repeated "
@@ -172,6 +175,8 @@ class TableMethods:
             counts[:, 1:] = inference.counts
         columns = table_columns(table, inference.status.copy(), odds_ratios=True)
         columns |= {"events": counts[0], "rows": counts[1]}
+        if inference.predicting is not None:
+            columns["prediction"] = sign * inference.predicting + 0.0
         profiled = (
             method == "profile" and kind != "conditional" and inference.has_profiles
         )

@@ -100,10 +100,10 @@ def choose_rare(counted: Tally, rare_label: Any, setting: str | None) -> int:
         raise ValueError("Found 0 samples, while a minimum of 2 is required.")
     if not totals.any():
         raise ValueError(ALL_ZERO)
-    if np.count_nonzero(totals) < 2:
+    if len(classes) < 2:
         raise ValueError(
-            "The fit needs rows of 2 classes, but the data hold only one class with "
-            f"positive weight: {classes[totals > 0].tolist()[0]!r}."
+            "The fit needs rows of 2 classes, but the data hold only one class: "
+            f"{classes.tolist()[0]!r}."
         )
     if rare_label is not None:
         return position_of(rare_label, classes, "rare_label")

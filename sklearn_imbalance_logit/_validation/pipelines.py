@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 def unwrap(estimator: Any, expected: type = object) -> tuple[list[Any], Any]:
     """Return the steps that transform the rows, in order, and the final step."""
-    heads = []
+    heads: list[Any] = []
     while True:
         if isinstance(estimator, FrozenEstimator):
             estimator = estimator.estimator

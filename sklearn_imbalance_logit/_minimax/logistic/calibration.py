@@ -40,19 +40,20 @@ class Calibration(NamedTuple):
     shift: float
 
 
-def calibrate(model: Model, rows: Rows, left: LeftOut, unit: float) -> Calibration:
+def calibrate(model: Model, rows: Rows, left: LeftOut, units: Array) -> Calibration:
     """Return the rule of least left-out log loss, among those true to the event rate.
 
     Each is credited with its caution in nats, so that a tie goes to the paper's rule.
-    ``unit`` is the weight that counts as one row.
+    ``units`` are the weights that count as one row of the majority, and as one event.
     """
+    unit = units[1]
     parts = rows.reduce(partial(_left_out_rows, left, unit))
-    is_event, weights, *left_out = map(np.hstack, zip(*parts, strict=True))
+    is_event, weights, leaving, *left_out = map(np.hstack, zip(*parts, strict=True))
     # A thinned majority is judged on the sample's own scale, as with ``prevalence``.
     # On the population's, one heavy row could use up all the events.
-    thinning = 1.0 if left.fit.copies else weights[~is_event].mean()
+    thinning = units[0] / unit
     weights = np.where(is_event, weights, weights / thinning)
-    cells, scores, variances, examples = _cells(is_event, weights, *left_out)
+    cells, scores, variances, examples = _cells(is_event, weights, leaving, *left_out)
     log_odds = _closed_form(scores, np.outer(CAUTIONS, variances)) + np.log(thinning)
     events = cells.weights[cells.events].sum()
     shifts = [balancing_shift(tally_scores(cells, each), events) for each in log_odds]
@@ -64,7 +65,7 @@ def calibrate(model: Model, rows: Rows, left: LeftOut, unit: float) -> Calibrati
     probes = expected.searchsorted(expected[-1] * (np.arange(_PROBES) + 0.5) / _PROBES)
     gains = CAUTIONS[best] * variances[probes]
     if np.median(gains) > _HARMLESS_GAIN:
-        stiffness = _stiffness(model, examples[probes], weight, left.fit.copies)
+        stiffness = _stiffness(model, examples[probes], weight, leaving)
         real = _closed_form(scores[probes], gains, stiffness) + np.log(thinning)
         shift = _matching(real, log_odds[best, probes])
     return Calibration(float(weight), float(shift))
@@ -79,11 +80,19 @@ def _closed_form(scores: Array, gains: Array, stiffness: Array | float = 1.0) ->
 
 def _left_out_rows(left: LeftOut, unit: float, block: Block) -> list[tuple[Array, ...]]:
     scores, variances = left.scores(block)
-    return [(block.is_event, block.weights / unit, scores, unit * variances)]
+    return [
+        (
+            block.is_event,
+            block.weights / unit,
+            block.left_weights,
+            scores,
+            unit * variances,
+        )
+    ]
 
 
 def _cells(
-    is_event: Array, weights: Array, scores: Array, variances: Array
+    is_event: Array, weights: Array, leaving: Array, scores: Array, variances: Array
 ) -> tuple[Block, Array, Array, Array]:
     """Merge like rows. Return the cells, their two means, and one row of each."""
     across = np.rint(np.clip(scores / _CELL, -_CELLS_A_SIDE, _CELLS_A_SIDE))
@@ -98,14 +107,14 @@ def _cells(
     top = np.flatnonzero(
         scores >= (highest - HALF_PRECISION * (1 + abs(highest)))[cell]
     )
-    top = top[np.argsort(weights[top], kind="stable")]
+    top = top[np.argsort(leaving[top], kind="stable")]
     examples[cell[top]] = top
     cells = Block(np.empty((len(distinct), 0)), is_event[examples], totals)
     return cells, next(means), next(means), examples
 
 
 @np.errstate(all="ignore")
-def _stiffness(model: Model, probes: Array, weight: float, copies: bool) -> Array:
+def _stiffness(model: Model, probes: Array, weight: float, leaving: Array) -> Array:
     """Return what divides some rows' variances to make the closed form a real refit.
 
     An added event raises the curvature around it, so a real refit moves less.
@@ -120,8 +129,7 @@ def _stiffness(model: Model, probes: Array, weight: float, copies: bool) -> Arra
     margin = refit_overlapping(base, rows, request, lambda: False).margin[1]
     score, variance = rows @ base.theta, row_dots(white, white)
     # The row itself is left out, so neither its curvature nor its resistance counts.
-    own = base.rows.weights[probes]
-    own = np.minimum(own, 1) if copies else own
+    own = leaving[probes]
     variance /= 1 - own * expit(score) * expit(-score) * variance
     force = weight * expit(-margin) - own * (expit(margin) - expit(score))
     gain = margin - score

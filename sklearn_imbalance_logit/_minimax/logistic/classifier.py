@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
+from scipy import sparse
 from scipy.special import expit
 from sklearn.exceptions import ConvergenceWarning
 
@@ -13,6 +14,7 @@ from ..._base.classifier import RareEventClassifier
 from ..._base.lazy import score_lazily
 from ..._base.progress import Progress
 from ..._base.state import atomic
+from ..._data.blocks import Block
 from ..._data.dataset import Dataset
 from ..._data.pieces import is_lazy
 from ..._data.threads import block_threads
@@ -153,7 +155,9 @@ class SampleMinimaxClassifier(RareEventClassifier):
         self.verbose = verbose
 
     @atomic
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None
+    ) -> Self:
         """Fit the base model, and keep a copy of the rows for the refits.
 
         Parameters
@@ -166,6 +170,9 @@ class SampleMinimaxClassifier(RareEventClassifier):
         sample_weight : array-like of shape (n_rows,), default=None
             Non-negative weights. Whole numbers count repeated rows. Under calibration,
             any others may have any scale, as ``caution_`` follows the events' mean.
+        groups : array-like of shape (n_rows,), default=None
+            Clusters of rows that are much alike, such as those of one customer.
+            ``C="auto"`` and calibration leave each out whole.
 
         Returns
         -------
@@ -173,14 +180,21 @@ class SampleMinimaxClassifier(RareEventClassifier):
             The fitted model. If ``fit`` fails, the model is left as it was.
         """
         self._check_parameters()
-        with open_training(self, X, y, sample_weight, keeps_rows=True) as training:
+        with open_training(
+            self, X, y, sample_weight, groups, keeps_rows=True
+        ) as training:
+            if not training.totals.all():
+                return self._fit_one_class(training)
             data = training.describe(
                 center=self.fit_intercept, frequency=training.whole_weights
             )
             control = self._control(BASE_TOL, training.totals.min())
-            problem, n_iter = self._pose(training, data, control)
-            fitted = fit_model(problem, training.rows.threads, control)
-            self._store(training, problem, fitted)
+            marked = data.for_leaving_out(data.rows) if self._calibrates else data.rows
+            rows = copy_rows(marked)
+            problem, n_iter = self._pose(training, data, rows, control)
+            threads = training.rows.threads
+            fitted = fit_model(problem, threads, control, rows.groups, rows.leaving)
+            self._store(training, data, problem, fitted)
         self.n_iter_ = np.array([max(n_iter, fitted.solution.n_iter)])
         if fitted.solution.status is not Status.CONVERGED:
             message = (
@@ -197,17 +211,25 @@ class SampleMinimaxClassifier(RareEventClassifier):
         check_flag("calibrate", self.calibrate, other="auto")
         check_flag("fit_intercept", self.fit_intercept)
 
+    @property
+    def _calibrates(self) -> bool:
+        if self.calibrate == "auto":
+            return self.C not in ("theory", np.inf)
+        return bool(self.calibrate)
+
     def _pose(
-        self, training: Training, data: Dataset, control: Control
+        self, training: Training, data: Dataset, rows: Block, control: Control
     ) -> tuple[Problem, int]:
         """Set ``C_``. Return the problem, and the iterations of any fit that took."""
         start, n_iter = self._warm_theta(training, "base_"), 0
         offset = None if training.offset is None else training.offset - 1
         precision: Array | float
+        imputation = None
         if self.C == "auto":
             tuned = self._tune(data, control, start)
             self.C_, precision = 1 / tuned.precision, slope_precisions(tuned.objective)
-            start = data.rows.coordinates.raw(tuned.solution.theta)
+            start = tuned.data.rows.coordinates.raw(tuned.solution.theta)
+            imputation = tuned.imputed.rows.coordinates.raw_mixing
             n_iter = tuned.solution.n_iter
         elif self.C == "theory":
             norm = largest_row_norm(training.rows, offset, self.fit_intercept)
@@ -221,25 +243,36 @@ class SampleMinimaxClassifier(RareEventClassifier):
             check_size(training.rows.n_columns, MAX_MATRIX_WIDTH, what, advice)
         on_intercept = 1 / self.C_ if self.C == "theory" else 0.0
         on_intercept = on_intercept if self.fit_intercept else np.inf
-        rows = copy_rows(training.rows)
-        return Problem(*rows, precision, on_intercept, offset, start), n_iter
+        kept = rows.raw, rows.is_event, rows.weight
+        problem = Problem(*kept, precision, on_intercept, offset, start)
+        return replace(problem, imputation=imputation), n_iter
 
     def _tune(self, data: Dataset, control: Control, start: Array | None) -> TunedFit:
-        free = data.candidates[0 if self.fit_intercept else 1 :]
+        free = None if self.fit_intercept else data.candidates[1:]
         start = None if start is None else data.rows.coordinates.from_raw(start)
         return tune(data, control, free=free, start=start, factor=False)
 
-    def _store(self, training: Training, problem: Problem, fitted: Fitted) -> None:
+    def _store_constant(self, training: Training, log_odds: float) -> None:
+        """Hold every slope at zero, on two rows of no features that add nothing."""
+        width = training.rows.n_columns
+        rows = sparse.csr_array((2, width)), np.array([False, True]), None
+        fitted = Problem(*rows, np.full(width, np.inf), np.inf, log_odds_shift=log_odds)
+        self._restore(vars(fitted))
+        self.C_, self.caution_, self.shift_ = 0.0, 1.0, 0.0
+        self.base_coef_ = np.zeros((1, width))
+        self.base_intercept_ = np.array([self._sign * log_odds])
+
+    def _store(
+        self, training: Training, data: Dataset, problem: Problem, fitted: Fitted
+    ) -> None:
         """Calibrate the fit if that is asked for, and set the other attributes."""
-        papers_own = self.C == "theory" or np.isinf(self.C_)
         unit, calibration = 1.0, Calibration(1.0, 0.0)
-        wanted = not papers_own if self.calibrate == "auto" else self.calibrate
-        if wanted:
-            # Unless weights are counts, a typical event counts as one row.
-            if not training.whole_weights:
-                unit = float(training.totals[1] / training.counts[1])
+        if self._calibrates:
+            units = data.unit_weights
             left = left_out(fitted.objective, fitted.solution, training.whole_weights)
-            calibration = calibrate(fitted.model, fitted.objective.rows, left, unit)
+            calibration = calibrate(fitted.model, fitted.objective.rows, left, units)
+            # Unless weights are counts, a typical event counts as one row.
+            unit = 1.0 if training.whole_weights else float(units[1])
         prevalence_shift = self._prevalence_shift(training)
         self._model_ = fitted.model
         self._problem_ = replace(

@@ -25,12 +25,14 @@ class Encoding:
 
     Attributes
     ----------
+    imputation : puts medians in place of the sentinels that flags mark.
     offset : a column that is set aside, and comes back as the last.
     scale : multiplies the others, so that one ridge suits them all.
     embedding : leaves out what no training row has.
     coordinates : keep the digits of sums.
     """
 
+    imputation: Coordinates
     offset: int | None
     scale: Array | None
     embedding: Embedding
@@ -39,6 +41,7 @@ class Encoding:
     def split(self, X: Matrix) -> tuple[Matrix, Matrix | None]:
         """Return the scaled columns, and the offset's."""
         offsets = None
+        X = X if self.imputation.mixing is None else self.imputation.apply(X)
         if self.offset is not None:
             others = np.delete(np.arange(X.shape[1]), self.offset)
             X, offsets = X[:, others], dense(X[:, [self.offset]])
@@ -63,10 +66,11 @@ class Encoding:
         slopes = slopes if self.scale is None else slopes * self.scale
         if self.offset is not None:
             slopes = np.insert(slopes, self.offset, 1)
-        return np.append(theta[0], slopes)
+        return self.imputation.raw(np.append(theta[0], slopes))
 
     def from_raw(self, theta: Array) -> Array:
         """Undo ``raw``."""
+        theta = self.imputation.from_raw(theta)
         slopes = theta[1:] if self.offset is None else np.delete(theta[1:], self.offset)
         if self.scale is not None:
             slopes = slopes / np.where(self.scale > 0, self.scale, np.inf)
@@ -82,7 +86,8 @@ def encode(problem: Problem) -> tuple[Encoding, Matrix, float]:
         if problem.offset is not None:
             precision = np.delete(precision, problem.offset)
         precision, scale = 1.0, precision**-0.5
-    encoding = Encoding(problem.offset, scale, Embedding())
+    imputation = Coordinates(mixing=problem.imputation)
+    encoding = Encoding(imputation, problem.offset, scale, Embedding())
     X, offsets = encoding.split(problem.X)
     X = _in_fastest_layout(X)
     if precision:

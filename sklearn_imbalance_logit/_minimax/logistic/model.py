@@ -4,22 +4,18 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..._data.balance import SUSPECT
 from ..._data.basis import find_basis, well_conditioned
 from ..._data.blocks import Block
 from ..._data.dataset import Dataset, class_totals, describe
-from ..._data.embedding import NARROW
 from ..._data.rows import LocalRows, cut
 from ..._glm.losses import LogisticLoss
 from ..._glm.newton import Control, Solution
 from ..._glm.objective import Objective
-from ..._glm.penalties import Ridge, ridge, weak_prior
+from ..._glm.penalties import Ridge, loses_digits, ridge, weak_prior
 from ..._glm.reduction import prefers_products
 from ..._glm.refits.base_fit import BaseFit, prepare
 from ..._glm.separation import find_separation
 from ..._glm.start import solve
-from ..._linalg.factor import MAX_MATRIX_WIDTH, Factor
-from ..._linalg.matrices import squared
 from ..._typing import Array, Map, Matrix
 from .encoding import Encoding, encode
 from .problem import Problem
@@ -91,9 +87,14 @@ class _Design:
         )
 
 
-def fit_model(problem: Problem, threads: Map, control: Control) -> Fitted:
-    """Fit a problem from its start, if it has one."""
-    design = _design(problem, threads)
+def fit_model(
+    problem: Problem, threads: Map, control: Control, *marks: Array | None
+) -> Fitted:
+    """Fit a problem from its start, if it has one.
+
+    ``marks`` are the rows' groups and their leaving weights, for leave-one-out.
+    """
+    design = _design(problem, threads, *marks)
     if not np.any(problem.slope_precision):
         return _fit_prior_free(design, control)
     data = design.data
@@ -120,9 +121,9 @@ def load_model(problem: Problem, threads: Map) -> Model:
     return Model(design.encoding, base, None)
 
 
-def _design(problem: Problem, threads: Map) -> _Design:
+def _design(problem: Problem, threads: Map, *marks: Array | None) -> _Design:
     encoding, X, precision = encode(problem)
-    rows = LocalRows(cut(X, problem.is_event, problem.weight), threads)
+    rows = LocalRows(cut(X, problem.is_event, problem.weight, *marks), threads)
     data = describe(
         rows,
         *rows.reduce(class_totals),
@@ -136,22 +137,9 @@ def _design(problem: Problem, threads: Map) -> _Design:
     else:
         penalty.precision[0] = problem.intercept_precision
     design = _Design(problem, encoding, X, data, penalty, free)
-    if precision and _loses_digits(data, penalty, free):
+    if precision and loses_digits(data, penalty, free):
         data = well_conditioned(data, free)
     return design.read_as(data)
-
-
-def _loses_digits(data: Dataset, penalty: Ridge, free: Array) -> bool:
-    """Say whether some columns are so nearly redundant that the ridge is no help."""
-    if data.rows.n_columns > MAX_MATRIX_WIDTH:
-        return False
-    # A logistic curvature is at most a quarter. Of many columns, the Gram matrix is
-    # formed only if the ridge leaves any doubt.
-    if data.rows.n_columns > NARROW:
-        diagonal = data.rows.reduce(lambda block: block.weights @ squared(block.X)) / 4
-        if (SUSPECT * diagonal <= penalty.precision[1:]).all():
-            return False
-    return Factor(data.grams.sum(axis=0) / 4 + penalty.matrix, free).pivot < SUSPECT
 
 
 def _fit_prior_free(design: _Design, control: Control) -> Fitted:

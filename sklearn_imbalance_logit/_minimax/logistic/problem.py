@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from ..._data.blocks import Block
+from ..._data.blocks import Block, join
 from ..._data.rows import Rows
 from ..._glm.objective import Objective
 from ..._glm.penalties import Ridge
-from ..._linalg.matrices import squared, stack
+from ..._linalg.matrices import squared
 from ..._typing import Array, Matrix
 
 
@@ -29,6 +29,7 @@ class Problem:
     added_weight : the weight at which a row to be scored is added.
     penalty_share : the part of a refit's penalty that counts against its label.
     log_odds_shift : what is added to the rule's log-odds of an event.
+    imputation : if any, the penalty is on the slopes of ``[1, x] @ imputation``.
     """
 
     X: Matrix
@@ -41,26 +42,23 @@ class Problem:
     added_weight: float = 1.0
     penalty_share: float = 0.0
     log_odds_shift: float = 0.0
+    imputation: Matrix | None = None
 
     @property
     def total_weight(self) -> float:
         return len(self.is_event) if self.weight is None else float(self.weight.sum())
 
 
-def copy_rows(rows: Rows) -> tuple[Matrix, Array, Array | None]:
-    """Return a copy of the rows of positive weight, their labels and their weights."""
-    blocks = rows.reduce(_present)
-    weight = np.concatenate([block.weights for block in blocks])
-    X = stack([block.raw for block in blocks])
-    return (
-        X if sparse.issparse(X) else np.ascontiguousarray(X),
-        np.concatenate([block.is_event for block in blocks]),
-        None if (weight == 1).all() else weight,
-    )
+def copy_rows(rows: Rows) -> Block:
+    """Return a copy of the rows of positive weight, which is None if all are 1."""
+    block = join(rows.reduce(_present))
+    X = block.raw if sparse.issparse(block.raw) else np.ascontiguousarray(block.raw)
+    weight = None if (block.weights == 1).all() else block.weights
+    return Block(X, block.is_event, weight, block.groups, leaving=block.leaving)
 
 
 def _present(block: Block) -> list[Block]:
-    return [block.take(np.flatnonzero(block.weights)) if block.absent.size else block]
+    return [block.take(np.flatnonzero(block.weights))]
 
 
 def largest_row_norm(rows: Rows, offset: int | None, intercept: bool) -> float:
