@@ -11,17 +11,18 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn import config_context
+from sklearn import clone, config_context
 
 from sklearn_imbalance_logit import (
     OwenLimitLogisticRegression,
     SampleMinimaxClassifier,
     SampleMinimaxRegressor,
 )
+from sklearn_imbalance_logit._validation.limits import MAX_COLUMNS
 from sklearn_imbalance_logit.exceptions import SizeLimitError
 
 from . import data
-from .report import duration, peak_bytes, print_table
+from .report import duration, peak_bytes, print_table, quietly
 
 _MEMORY_CAP = 4 * 2**30
 _SECONDS_CAP = 300
@@ -49,6 +50,23 @@ def time_to(error: type[BaseException], job: Callable[[], Any]) -> float:
     raise AssertionError(f"No {error.__name__} was raised.")
 
 
+def widest() -> Iterator[list[str]]:
+    rng, n_rows = np.random.default_rng(0), 20_000
+    columns = np.sort(rng.integers(MAX_COLUMNS, size=(n_rows, 20))).ravel()
+    parts = np.ones(len(columns)), columns, 20 * np.arange(n_rows + 1)
+    X, y = sparse.csr_array(parts, (n_rows, MAX_COLUMNS)), rng.random(n_rows) < 0.03
+    Owen, Minimax = OwenLimitLogisticRegression, SampleMinimaxClassifier
+    for model in (
+        Owen(),
+        Owen(C=1),
+        Owen(regime="finite"),
+        Minimax(),
+        Minimax(C="auto"),
+    ):
+        peak = peak_bytes(partial(quietly, clone(model).fit, X, y))
+        yield [repr(model), f"{peak / 2**30:.1f} GiB"]
+
+
 def long_scoring() -> Iterator[list[str]]:
     X, y = data.dense(1_000_000, 25, 0.004)
     model = SampleMinimaxClassifier().fit(X[:300_000], y[:300_000])
@@ -71,4 +89,9 @@ if __name__ == "__main__":
     resource.setrlimit(resource.RLIMIT_CPU, (_SECONDS_CAP, _SECONDS_CAP))
     rows = [[name, duration(time_to(SizeLimitError, job))] for name, job in oversized()]
     print_table("Time to refuse, within 4 GiB", ["request", "time"], rows)
+    print_table(
+        "A fit at the limit of columns, within 4 GiB",
+        ["model", "peak memory"],
+        widest(),
+    )
     print_table("SMP scoring", ["quantity", "value"], long_scoring())

@@ -27,7 +27,7 @@ __all__ = [
     "plot",
     "theory",
 ]
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 _CLASSES = {name: each for name, each in globals().items() if isinstance(each, type)}
 

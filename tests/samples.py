@@ -21,6 +21,16 @@ def one_hot(levels, n_levels=None):
     return 1.0 * (levels[:, None] == np.arange(n_levels or levels.max() + 1))
 
 
+def two_by_two(exposed_events, exposed, other_events, others):
+    counts = [
+        exposed_events,
+        exposed - exposed_events,
+        other_events,
+        others - other_events,
+    ]
+    return np.repeat([1.0, 1, 0, 0], counts)[:, None], np.repeat([1, 0, 1, 0], counts)
+
+
 def with_empty_level(n_rows=2000, n_events=60, seed=0):
     """Return two normal columns, and a third that marks 5% of the majority alone."""
     X, y = gaussian(n_rows, n_events, 2, seed)

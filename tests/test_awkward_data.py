@@ -77,8 +77,8 @@ def test_one_sentinel(sentinel, label):
         assert_allclose(Owen().fit(X, y).coef_[0], reference.limit_fit(X, y)[0], 1e-6)
     else:
         # One event drags the events' mean out of the majority's hull.
-        with pytest.warns(RegimeWarning, match="outside"):
-            model = Owen().fit(X, y)
+        model = Owen().fit(X, y)
+        assert "outside" in model.diagnostics_["reason"]
         assert_allclose(model.coef_[0], theta[1:], atol=0.06)
         low, high = model.conf_int().T
         assert ((low < theta[1:]) & (theta[1:] < high)).all()
@@ -123,7 +123,9 @@ def test_full_one_hot_takes_a_reference_with_events(layout, empty):
     full = np.column_stack([X, one_hot(levels)])
     with pytest.warns(SeparationWarning, match=f"for 'x{3 + empty}':"):
         status = Owen().fit(layout(full), y).summary().columns["status"][4:]
-    assert (status[1], status[empty], status[2]) == ("aliased", "diverging", "ok")
+    expected = np.where(np.arange(4) == empty, "diverging", "ok")
+    expected[(np.bincount(levels) * (expected == "ok")).argmax()] = "aliased"
+    assert list(status) == list(expected)
     assert_minimax_is_exact(full, y)
 
 
@@ -152,7 +154,7 @@ def test_diverging_combination_of_columns():
     X = np.column_stack([X[:, 0], X[:, 1], X[:, 1] + X[:, 2]])
     with pytest.warns(SeparationWarning, match="for 'x1', 'x2':"):
         model = Owen().fit(X, y)
-    assert np.isinf(model.conf_int()).tolist() == [[0, 0], [0, 1], [1, 0]]
+    assert np.isinf(model.conf_int()).tolist() == [[0, 0], [1, 1], [1, 1]]
     assert np.isnan(model.summary().columns["std_error"]).tolist() == [0, 0, 1, 1]
     assert_minimax_is_exact(X, y)
 
@@ -172,7 +174,8 @@ def test_complete_separation():
 def test_one_event():
     X, y = gaussian(n_events=1, n_columns=2)
     X[y == 1] = 0.5, -0.3
-    model = Owen().fit(X, y)
+    with pytest.warns(RegimeWarning, match="ridge"):
+        model = Owen().fit(X, y)
     assert model.predict_proba(X)[:, 1].sum() == pytest.approx(1, rel=0.02)
     # One event places the events' mean to within one standard deviation.
     assert (np.diff(model.conf_int()) > 3.5).all()

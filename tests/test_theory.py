@@ -19,7 +19,9 @@ from .samples import fit_quietly, gaussian, one_hot, separated
 def test_gaussian_limit_is_what_a_large_sample_gives():
     mean, cov, event = [1, 2], [[2, 0.5], [0.5, 1]], [1.5, 2.6]
     X = np.random.default_rng(0).multivariate_normal(mean, cov, 400_000)
-    model = Owen().fit(np.vstack([X, event]), np.arange(400_001) == 400_000)
+    model = Owen(regime="limit").fit(
+        np.vstack([X, event]), np.arange(400_001) == 400_000
+    )
     slope, covariance = theory.gaussian_limit(mean, cov, event)
     assert_allclose(model.coef_[0], slope, atol=0.01)
     assert_allclose(400_000 * model.covariance("conditional"), covariance, rtol=0.04)

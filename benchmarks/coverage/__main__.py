@@ -65,14 +65,33 @@ def on_designs(folder: Path | None, n_fits: int) -> None:
     )
 
 
+def _with_widths(figures: np.ndarray) -> list[str]:
+    return [f"{coverage:.1%} ({width:.2f})" for coverage, width in figures]
+
+
 def with_groups(folder: Path | None, n_fits: int) -> None:
     cells = list(itertools.product((15, 30, 200), (60, 300), (0, 0.2)))
-    found = Parallel(-1)(delayed(questions.clustered)(*c, 3 * n_fits) for c in cells)
-    rows = [
-        [*c, *(f"{v:.1%}" for v in row)] for c, row in zip(cells, found, strict=True)
-    ]
+    found = Parallel(-1)(delayed(questions.clustered)(*c, 5 * n_fits) for c in cells)
+    rows = [[*c, *_with_widths(row)] for c, row in zip(cells, found, strict=True)]
     header = ["groups", "events", "correlation", "row's own", "group's", "group's 0/1"]
-    print_table("Unequal groups: coverage of each kind of column", header, rows)
+    print_table("Unequal groups: coverage (width) of each kind of column", header, rows)
+    trials = {
+        f"{treated} of 30 equal sites": ([200] * 30, treated)
+        for treated in (15, 3, 2, 1)
+    } | {"10 of 20 sites, one with 70% of the rows": ([4200] + [95] * 19, 10)}
+    found = Parallel(-1)(
+        delayed(questions.trial)(*t, 5 * n_fits) for t in trials.values()
+    )
+    rows = [[name, *_with_widths(row)] for name, row in zip(trials, found, strict=True)]
+    print_table("Few treated sites", ["treated", "coverage (width)"], rows)
+
+
+def with_weights(folder: Path | None, n_fits: int) -> None:
+    cells = list(itertools.product(("by arm", "by label", "log-normal"), (20, 60, 300)))
+    found = Parallel(-1)(delayed(questions.survey)(*c, 5 * n_fits) for c in cells)
+    rows = [[*c, *_with_widths(row)] for c, row in zip(cells, found, strict=True)]
+    header = ["weights", "events", "first column", "second column", "the arm"]
+    print_table("Sampling weights: coverage (width)", header, rows)
 
 
 def of_effects(folder: Path | None, n_fits: int) -> None:
@@ -89,6 +108,7 @@ PARTS = {
     "real": on_real_sets,
     "designs": on_designs,
     "groups": with_groups,
+    "weights": with_weights,
     "effects": of_effects,
 }
 

@@ -132,7 +132,7 @@ def designs() -> Iterator[Design]:
 def measure(design: Design, n_fits: int) -> Tally:
     """Fit samples at the defaults. Probabilities are of fresh rows of both classes."""
     rng, tally = np.random.default_rng(0), Tally()
-    while len(tally.slopes) < n_fits:
+    while len(tally.slopes) < n_fits * (10 if design.weighted else 1):
         X, y, weight = design.sample(rng)
         if not y.any():
             continue

@@ -66,13 +66,13 @@ class Ridge(Penalty):
             return np.diag(self.precision)
         return dense(self.mixing.T @ scale_rows(self.mixing, self.precision))
 
-    @property
-    def information(self) -> Array:
-        return self.matrix
+    @cached_property
+    def information(self) -> Array | float:
+        return self.matrix if self.precision.any() else 0.0
 
     def terms(self, theta: Array, hessian: Array | None) -> tuple[float, Array, Array]:
         gradient = self.gradient(theta)
-        second = self.diagonal if hessian is None else self.matrix
+        second = self.diagonal if hessian is None else np.asarray(self.information)
         return theta.dot(gradient) / 2, gradient, second
 
 

@@ -3,9 +3,14 @@
 import numpy as np
 
 from .._data.groups import membership
+from .._glm.fit import Fit
 from .._typing import Array
 from .scores import ScoreSums
 from .subsample import Subsample
+
+# With less curvature for each term, the other rows are all but separated, and their
+# slopes are inflated. With more, a design effect would show only an odd row.
+_LEAST_CURVATURE = 2
 
 
 def design_effects(
@@ -30,3 +35,14 @@ def design_effects(
     # A row of a subsample stands for others, which are not in its own group.
     apart = bears @ (weights * trials * (1 - 1 / separated.expansion))
     return (squares.sum(axis=0) - apart) / (bears @ weights)
+
+
+def overfitting_effect(fit: Fit, sandwich: Array) -> float:
+    """Return Rao and Scott's mean design effect, if the finite slopes are overfitted.
+
+    Otherwise return zero.
+    """
+    if fit.hessian[0, 0] >= _LEAST_CURVATURE * len(fit.objective.free):
+        return 0.0
+    ratios = fit.factor.to_white(fit.factor.to_white(sandwich).T)
+    return float(ratios.diagonal()[len(ratios) > 1 :].mean())

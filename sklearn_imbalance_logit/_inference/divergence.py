@@ -1,13 +1,17 @@
 """Which terms have no finite estimate, which way they run, and what bounds them."""
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy import sparse
 
 from .._data.basis import Basis
 from .._data.coordinates import Coordinates
+from .._data.dataset import Dataset
 from .._glm.fit import Fit
 from .._glm.losses import Loss
 from .._linalg.matrices import row_dots, row_norms, stack
+from .._linalg.precision import THIRD_PRECISION
 from .._linalg.rank import null_components
 from .._typing import Array, Matrix
 from .boundary import design_effects
@@ -33,6 +37,34 @@ def diverging_terms(coordinates: Coordinates, directions: Matrix) -> Array:
     return np.count_nonzero(null_components(terms, directions), axis=1) > 0
 
 
+class PureReference(NamedTuple):
+    """A reference level of one class, against which some ``levels`` all run off."""
+
+    levels: Array
+    has_events: bool
+
+
+def pure_references(data: Dataset, directions: Matrix) -> list[PureReference]:
+    """Find directions that move the rows where some two-valued columns are low."""
+    if sparse.issparse(directions):
+        return []
+    columns, found = data.unmixed.columns, []
+    for i, direction in enumerate(data.rows.coordinates.unmixed(directions).T):
+        at_low = direction[0] + direction[1:] @ columns.low.min(axis=0)
+        steps = direction[1:] * columns.range
+        levels = np.flatnonzero(np.abs(steps) > THIRD_PRECISION * np.abs(steps).max())
+        cancels = np.allclose(steps[levels], -at_low, rtol=THIRD_PRECISION, atol=0)
+        if cancels and len(levels) and columns.two_valued[levels].all():
+            events = data.event_sum @ directions[:, i] / at_low
+            found.append(
+                PureReference(
+                    levels + 1,
+                    abs(events) > THIRD_PRECISION * min(data.totals[1], 1),
+                )
+            )
+    return found
+
+
 def bound_terms(
     basis: Basis,
     fit: Fit,
@@ -40,20 +72,27 @@ def bound_terms(
     index: Array,
     shift: float,
     level: float,
+    least_effect: float,
 ) -> tuple[TermNodes, Array, Boundary]:
     """Profile some raw terms, out to a level, on the side where they are bounded.
 
     Only a term that diverges alone, with the intercept, has a deviance of known law. So
-    no other is bounded. ``shift`` is added to the intercept. Also returns the way that
-    each term runs off, or 0 if it has no bound. A bound that cannot be found is left
-    out, so an interval is never too narrow.
+    no other is bounded. ``shift`` is added to the intercept, and no design effect is
+    under ``least_effect``. Also returns the way that each term runs off, or 0 if it has
+    no bound. One that cannot be found is left out, so an interval is never too narrow.
     """
     terms = basis.data.rows.coordinates.raw(np.eye(len(fit.theta)))[index]
     shifts, overlap = shift * (index == 0), None if sums is None else sums.subsample
-    df, effects = 2 if sums else max(len(basis.kept), 2), np.ones(len(index))
-    alone = np.isin(index, fit.one_sided)
+    references = pure_references(basis.data, fit.directions) if sums else []
+    columns = basis.data.unmixed.for_prior.columns
+    apart = (columns.low >= columns.high[::-1]).any(axis=0)
+    one_sided = np.intersect1d(index, 1 + np.flatnonzero(apart))
+    alone = np.isin(index, np.concatenate([one_sided, *(r.levels for r in references)]))
     alone |= (index == 0) & alone[index > 0].all()
-    if sums is None and not alone.any():
+    # Each direction in which terms separate rows together may inflate every slope.
+    together = len(fit.pivots) - len(one_sided) - len(references)
+    df, effects = max(together + 1, 2), np.ones(len(index))
+    if not alone.any():
         return TermNodes.of([]), 0 * index, Boundary(df, effects)
     separated, loss = find_separated(basis, fit), fit.objective.loss
     reach = Reach.of(separated.rays, fit.directions, terms)
@@ -77,11 +116,11 @@ def bound_terms(
 
     def trace(batch: Array) -> TermNodes:
         bears, bounded = reach.rows_of(batch)
-        chosen = alone[batch[bounded]] | reach.has_one_direction(bears)
-        if not len(batch := batch[bounded][chosen]):
+        if not len(batch := batch[bounded]):
             return TermNodes.of([])
-        bears, frequency = bears[chosen], basis.data.frequency
+        frequency = basis.data.frequency
         effects[batch] = design_effects(separated.sample, bears, sums, frequency)
+        effects[batch] = np.maximum(effects[batch], least_effect)
         goals = Boundary(df, effects[batch]).root(level)
         curves = Curves(normals[batch], goals, zeros[batch], separated.far, persistent)
         deviance = _deviance(loss, fitted, separated, bears)
@@ -100,7 +139,7 @@ def bound_terms(
 
     everyone = np.arange(len(terms))
     which, roots, positions, slopes = trace_batches(
-        trace, everyone, shape, basis.data.rows.threads
+        trace, everyone[alone], shape, basis.data.rows.threads
     )
     values = estimates[which] - (sides * errors)[which] * positions
     found = TermNodes(

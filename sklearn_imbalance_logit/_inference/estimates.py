@@ -58,16 +58,23 @@ class Boundary(NamedTuple):
 
     Where a level has no events, the drop in log-likelihood is minus the log of the
     chance of such data. That is the rule of three, and 2 degrees of freedom; 1 would
-    miss 15% of the time. Every term helps to separate all the rows, so complete
-    separation takes one for each. The design effect may differ from term to term.
+    miss 15% of the time. Where terms also separate rows together, each such
+    direction takes one. The design effect may differ from term to term, and
+    is NaN for one that has no bound.
     """
 
     df: float = 2
     design_effect: Array | float = 1.0
 
+    def plain(self) -> "Boundary":
+        """Return the rule of three, for the same terms."""
+        return Boundary(2, np.where(np.isnan(self.design_effect), np.nan, 1))
+
     def root(self, level: float) -> Array:
         """Return the root of the deviance at an interval's finite end."""
-        return np.sqrt(chdtri(self.df, 1 - level) * self.design_effect)
+        return np.sqrt(
+            chdtri(self.df, 1 - level) * np.nan_to_num(self.design_effect, nan=1)
+        )
 
     def p_value(self, roots: Array) -> Array:
         return chdtrc(self.df, roots**2 / self.design_effect)

@@ -24,7 +24,8 @@ class WaldTest:
     df : int
         The number of independent combinations.
     p_value : float
-        From the chi-squared law or, with groups, from Hotelling's.
+        From the chi-squared law or, with groups, from Hotelling's. With sampling
+        weights it is from the F law.
     """
 
     statistic: float
@@ -71,26 +72,24 @@ def joint_test(inference: Inference, weights: Array, kind: str) -> WaldTest:
         if np.isinf(rest):
             p_values.append(chdtrc(df, statistics[-1]))
         else:
-            degrees = _hotelling_degrees(inference, combinations[kept])
-            p_values.append(
-                fdtrc(
-                    df,
-                    degrees - df + 1,
-                    statistics[-1] * (degrees - df + 1) / (degrees * df),
-                )
-            )
+            rest = _denominator_degrees(inference, combinations[kept])
+            hotelling = rest / (rest + df - 1) if inference.n_groups else 1
+            p_values.append(fdtrc(df, rest, statistics[-1] * hotelling / df))
     return WaldTest(min(statistics), df, float(max(p_values)))
 
 
-def _hotelling_degrees(inference: Inference, combinations: Array) -> float:
-    """Return those of the covariance's Wishart law: for equal groups, one fewer."""
-    degrees = inference.n_groups - 1.0 if inference.n_groups else inference.df
+def _denominator_degrees(inference: Inference, combinations: Array) -> float:
+    """Return those of Hotelling's F: for equal groups, their number less the terms'."""
+    count, groups = len(combinations), inference.n_groups
+    if not groups:
+        return inference.df
+    degrees = groups - 1.0
     if inference.leverages is not None:
         degrees = min(max(inference.leverages.of_all(combinations), 1), degrees)
-    if degrees <= len(combinations) - 1 + THIRD_PRECISION:
+    if degrees <= count - 1 + THIRD_PRECISION:
         raise ValueError(
-            f"Too few groups bear on these {len(combinations)} terms for a joint test: "
-            f"they leave {degrees:.3g} degrees of freedom. Test fewer terms at once, "
-            "or use finer groups."
+            f"Too few groups bear on these {count} terms for a joint test: they leave "
+            f"{degrees:.3g} degrees of freedom. Test fewer terms at once, or use finer "
+            "groups."
         )
-    return degrees
+    return min(degrees - count + 1, inference.df)

@@ -43,8 +43,8 @@ class Inference:
         the covariances are in ``coordinates``.
     model : the inverse of the Hessian.
     count_variance : the part of its intercept's variance that a known rate removes.
-    n_groups, df : 0 and infinity without groups. ``df`` is that of Student's t, or the
-        most that ``leverages`` may give it.
+    n_groups : 0 without groups.
+    df : that of Student's t, or the most that the groups' ``leverages`` may give it.
     boundary : sets the bounds of diverging terms, which have no sandwich.
     directions, pivots : the recession directions, and the term that measures each.
     null : for each aliased term, the slopes of a combination that is constant.
@@ -96,6 +96,16 @@ class Inference:
         own = kind == "conditional" and (self.limit != self.theta).any()
         return self.as_terms(self.limit) if own else self.reported
 
+    def reads_profiles(self, kind: str) -> bool:
+        """Say whether a likelihood's shape guides the intervals of finite terms.
+
+        That of dependent or unequally sampled rows does not.
+        """
+        independent = self.leverages is None and not self.sampled
+        return self.has_profiles and (
+            kind == "model" or (kind == "population" and independent)
+        )
+
     def covariance(self, kind: str) -> Array:
         """Return the asymptotic covariance of the terms."""
         matrix = self.model if kind == "model" else getattr(self, kind).asymptotic
@@ -144,12 +154,10 @@ class Inference:
         terms, diverging = self.terms, self.status == "diverging"
         errors = self.errors(terms, kind)
         table = errors.wald(self.shown(kind), terms @ self.center(kind), level)
-        profiled = diverging | (
-            method == "profile" and kind != "conditional" and self.has_profiles
-        )
+        profiled = diverging | (method == "profile" and self.reads_profiles(kind))
         # The root of the deviance stands where Wald's ratio to the model's error did.
         unit = self.errors(terms, "model").largest
-        boundary = Boundary() if kind == "model" else self.boundary
+        boundary = self.boundary.plain() if kind == "model" else self.boundary
         goals = np.where(
             diverging,
             boundary.root(level),
@@ -163,7 +171,6 @@ class Inference:
                 diverging, boundary.p_value(roots), errors.p_value(roots * unit)
             )[profiled]
         table.std_error[diverging] = np.nan
-        table.p_value[diverging & (self.profiles.sides == 0)] = np.nan
         for column in table[1:]:
             column[(self.status == "aliased") | (self.status == "offset")] = np.nan
         return table

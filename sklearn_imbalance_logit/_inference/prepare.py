@@ -12,6 +12,7 @@ from .._glm.fit import Fit
 from .._linalg.precision import HALF_PRECISION, TINY
 from .._linalg.rank import null_components
 from .._typing import Array
+from .boundary import overfitting_effect
 from .counts import indicator_counts
 from .divergence import bound_terms, diverging_terms
 from .estimates import Boundary
@@ -94,7 +95,7 @@ def with_covariances(request: Request) -> Inference:
         conditional=conditional,
         count_variance=count,
         n_groups=built.n_groups,
-        df=built.n_groups - 1 if built.n_groups else np.inf,
+        df=built.df,
         profiles=Profiles.of(*TermNodes.of([]), np.zeros(size, dtype=int)),
         boundary=Boundary(),
         directions=directions,
@@ -144,9 +145,10 @@ def _profiles(request: Request, inference: Inference) -> tuple[Profiles, Boundar
     regular = np.flatnonzero(inference.status == "ok")
     if subsample is not None and len(regular):
         rows = terms[regular]
-        errors = [inference.errors(rows, kind) for kind in ("population", "model")]
+        kinds = filter(inference.reads_profiles, ("population", "model"))
+        errors = [inference.errors(rows, kind) for kind in kinds]
         widest = np.max([each.half_width(_HIGHEST_LEVEL) for each in errors], axis=0)
-        goals = np.minimum(widest / errors[1].largest, _HIGHEST_ROOT)
+        goals = np.minimum(widest / errors[-1].largest, _HIGHEST_ROOT)
         nodes = profile_terms(
             fit, subsample, rows, rows @ fit.theta + shifts[regular], goals
         )
@@ -155,13 +157,14 @@ def _profiles(request: Request, inference: Inference) -> tuple[Profiles, Boundar
     df, effects = Boundary().df, np.ones(len(terms))
     # With as many terms as rows, the others can make up for any one of them.
     if len(diverging) and len(request.basis.kept) < request.basis.data.counts.sum():
+        least = overfitting_effect(fit, inference.population.corrected) if sums else 0.0
         nodes, sides[diverging], (df, effects[diverging]) = bound_terms(
-            request.basis, fit, sums, diverging, request.shift, _HIGHEST_LEVEL
+            request.basis, fit, sums, diverging, request.shift, _HIGHEST_LEVEL, least
         )
         found.append(nodes)
     index, roots, values, slopes = TermNodes.of(found)
     profiles = Profiles.of(index, sign * roots, sign * values, slopes, sign * sides)
-    return profiles, Boundary(df, effects)
+    return profiles, Boundary(df, np.where(sides, effects, np.nan))
 
 
 def _recentered(inference: Inference, request: Request) -> Inference:

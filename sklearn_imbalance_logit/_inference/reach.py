@@ -48,10 +48,6 @@ class Reach:
         bounded = bears.any(axis=0) & ~both_ways
         return bears.T[bounded], bounded
 
-    def has_one_direction(self, bears: Array) -> Array:
-        """Say for each set of rows whether a single direction moves them."""
-        return (dense(1.0 * (self.rays != 0).T @ bears.T) > 0).sum(axis=0) == 1
-
     def can_return(self, term: int, side: int, bears: Array) -> bool:
         """Say whether a term that runs off to one side can also run to the other."""
         rays = dense(self.rays[np.flatnonzero(bears)])

@@ -4,7 +4,7 @@ For the limit, in the papers' symbols, the bread is ``n H``, the majority's meat
 ``n**2 V`` and the events' is ``n S``.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
@@ -38,12 +38,16 @@ class Sandwich(NamedTuple):
 
 @dataclass(frozen=True)
 class Sandwiches:
-    """``conditional`` holds the events fixed. Independent rows have no groups."""
+    """``conditional`` holds the events fixed. Independent rows have no groups.
+
+    ``df`` is the most degrees of freedom that any variance has.
+    """
 
     population: Sandwich
     conditional: Sandwich
     n_groups: int = 0
     leverages: GroupLeverages | None = None
+    df: float = np.inf
 
 
 def count_variance(fit: Fit) -> float:
@@ -55,8 +59,23 @@ def sandwiches(fit: Fit, sums: ScoreSums, known_rate: bool) -> Sandwiches:
     """Build the covariances. With a ``known_rate``, the classes' sizes add nothing."""
     assert sums.subsample is not None
     if sums.by_group is None:
-        return _of_rows(fit, sums, sums.subsample, known_rate)
-    return _of_groups(fit, sums.by_group, sums.subsample, known_rate)
+        built = _of_rows(fit, sums, sums.subsample, known_rate)
+    else:
+        built = _of_groups(fit, sums.by_group, sums.subsample, known_rate)
+    if fit.data.frequency:
+        return built
+    return replace(built, df=min(built.df, _sampling_degrees(fit, sums.subsample)))
+
+
+def _sampling_degrees(fit: Fit, subsample: Subsample) -> float:
+    """Return Satterthwaite's degrees for a sum of the rows' squared residuals.
+
+    That is about the number of the heaviest events, on which the sandwich rests.
+    """
+    block = subsample.block
+    squares = fit.objective.loss.residuals(block, _terms(fit, block)) ** 2
+    first, second = np.array([squares, squares**2]) @ subsample.expansion
+    return float(max(first**2 / second - 1, 1))
 
 
 def _around(fit: Fit, *meats: Array) -> Array:
@@ -171,7 +190,7 @@ def _of_groups(
         odds = np.column_stack([part, part / (1 - share)])
     population = Sandwich(*(each + own for each in jackknife(scores, odds)))
     leverages = GroupLeverages.of(hessians, n_groups)
-    return Sandwiches(population, conditional, n_groups, leverages)
+    return Sandwiches(population, conditional, n_groups, leverages, n_groups - 1)
 
 
 def _group_hessians(fit: Fit, subsample: Subsample, places: Array) -> GroupHessians:

@@ -3,11 +3,9 @@
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from .._data.dataset import Dataset
-from .._glm.fit import Fit
 from .._glm.newton import Status
+from .._inference.divergence import pure_references
 from .._linalg.factor import MAX_MATRIX_WIDTH
-from .._linalg.precision import HALF_PRECISION, THIRD_PRECISION
 from .._typing import Array
 from .._validation.terms import list_names
 from ..exceptions import NoLimitError, RegimeWarning, SeparationWarning
@@ -117,12 +115,13 @@ def _describe_separation(
             "leaks the label; otherwise collect more rows, drop columns, or set "
             "firth=True."
         )
-    levels, label = _beside_pure_reference(outcome.likelihood, outcome.basis.data)
     cause = (
         "these columns separate some rows, as a level with no events or with only "
         "events does"
     )
-    if len(levels):
+    if found := pure_references(outcome.basis.data, outcome.likelihood.directions):
+        levels = found[0].levels
+        label = "only events" if found[0].has_events else "no events"
         cause = (
             f"the reference level has {label}, so the odds of {_list(levels, names)} "
             "have nothing to be compared with. Choose another reference, or keep a "
@@ -134,29 +133,6 @@ def _describe_separation(
         "unaffected, and summary() marks these as diverging. To estimate them, merge "
         "rare levels or set firth=True."
     )
-
-
-def _beside_pure_reference(fit: Fit, data: Dataset) -> tuple[Array, str]:
-    """Find two-valued columns that run off against the rows where all are low.
-
-    Also say which class those rows hold.
-    """
-    if isinstance(fit.directions, np.ndarray):
-        columns = data.unmixed.columns
-        directions = data.rows.coordinates.unmixed(fit.directions)
-        for direction, events in zip(
-            directions.T, data.event_sum @ fit.directions, strict=True
-        ):
-            at_low = direction[0] + direction[1:] @ columns.low.min(axis=0)
-            steps = direction[1:] * columns.range
-            levels = np.flatnonzero(
-                np.abs(steps) > THIRD_PRECISION * np.abs(steps).max()
-            )
-            cancels = np.allclose(steps[levels], -at_low, rtol=THIRD_PRECISION, atol=0)
-            if cancels and columns.two_valued[levels].all():
-                none = abs(events / at_low) < HALF_PRECISION * data.totals[1]
-                return levels + 1, "no events" if none else "only events"
-    return np.empty(0, dtype=int), ""
 
 
 def _describe_failure(problem: Problem, outcome: Outcome) -> str:

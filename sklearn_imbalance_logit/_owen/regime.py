@@ -80,6 +80,9 @@ def _unpenalized(problem: Problem, basis: Basis) -> Outcome | None:
         return None
     if start is None and limit and limit.fit.solution and limit.fit.converged:
         start = limit.fit.solution.theta
+    if limit and not limit.exists:
+        # Only a conditional interval would have read these.
+        limit = replace(limit, sums=None)
     outcome = _ordinary(problem, basis, start, rival)
     return replace(outcome, limit=limit, sought_limit=True)
 

@@ -127,7 +127,7 @@ def _request(outcome: Outcome, prevalence_shift: float | None, sign: int) -> Req
         sums = limit.sums
     else:
         sums = sum_scores(fit, True)
-        if outcome.sought_limit and limit is not None and limit.exists and limit.sums:
+        if outcome.sought_limit and limit is not None and limit.sums:
             other = limit.fit, limit.sums
     shift, known = (
         outcome.likelihood_shift + (prevalence_shift or 0.0),

@@ -177,9 +177,7 @@ class TableMethods:
         columns |= {"events": counts[0], "rows": counts[1]}
         if inference.predicting is not None:
             columns["prediction"] = sign * inference.predicting + 0.0
-        profiled = (
-            method == "profile" and kind != "conditional" and inference.has_profiles
-        )
+        profiled = method == "profile" and inference.reads_profiles(kind)
         header = describe_odds(self, sign) | describe_fit(
             self, confidence_level, kind, "profile" if profiled else "Wald"
         )

@@ -3,8 +3,8 @@
 from .._linalg.factor import MAX_MATRIX_WIDTH
 from ..exceptions import SizeLimitError
 
-# Hashed features stop at 2**24 columns in practice; one float64 vector is then 134 MB.
-MAX_COLUMNS = 2**24
+# A fit holds up to about 30 vectors of this length, which take 2 GB.
+MAX_COLUMNS = 2**23
 # The most training values that a model which keeps its rows will copy: 16 GB.
 MAX_STORED_VALUES = 2_000_000_000
 # The regressor inverts a matrix of the smaller of its rows and columns: 3.2 GB.

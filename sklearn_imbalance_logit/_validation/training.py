@@ -190,7 +190,7 @@ def _refuse_double_correction(
 def _implied_majority(offset: int, block: Block) -> tuple[int, float]:
     index = block.present(False)
     values = dense(block.X[:, [offset]])[index, 0]
-    return np.count_nonzero(values < 0), block.weights[index] @ np.exp(values)
+    return int(np.count_nonzero(values < 0)), block.weights[index] @ np.exp(values)
 
 
 def check_values(block: Block, estimator_name: str, names: Any) -> int:

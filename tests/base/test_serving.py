@@ -120,7 +120,7 @@ def test_sizes_past_the_limits_are_refused_before_any_work():
     y = np.arange(4) % 2
     too_many = np.broadcast_to(np.float32(1), (2_000_001, 1000))
     for model, X, labels, advice in (
-        (Owen(), sparse.csr_array((4, 2**24 + 1)), y, "Hash the features"),
+        (Owen(), sparse.csr_array((4, 2**23 + 1)), y, "Hash the features"),
         (Minimax(), too_many, np.arange(len(too_many)) % 2, "Down-sample"),
         (Minimax(C=np.inf), np.ones((4, 2501)), y, "finite C"),
     ):

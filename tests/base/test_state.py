@@ -58,7 +58,8 @@ def test_an_unfitted_model_and_a_subclass_of_format_1():
     saved = pickle.loads((SAVED / "format_1_extras.pkl").read_bytes())
     model, subclass = saved["unfitted"], saved["subclass"]
     assert model.get_params().keys() == Minimax().get_params().keys()
-    assert model.get_metadata_routing().fit.requests == {"sample_weight": "w"}
+    requests = model.get_metadata_routing().fit.requests
+    assert requests == {"sample_weight": "w", "groups": None}
     with pytest.raises(NotFittedError):
         model.predict(X)
     assert np.isfinite(model.fit(X, y).decision_function(X)).all()

@@ -32,7 +32,11 @@ def dataset(X, y, weight=None, groups=None, n_blocks=1, remote=False, **settings
 def ridge_fit(data, precision, **settings):
     penalty = ridge(data, precision)
     objective = Objective(
-        data.rows, LogisticLoss(), penalty, data.candidates, **settings
+        data.for_leaving_out(data.rows),
+        LogisticLoss(),
+        penalty,
+        data.candidates,
+        **settings,
     )
     return objective, solve(data, objective, CONTROL)
 

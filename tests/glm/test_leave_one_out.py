@@ -16,8 +16,11 @@ from .ridge_fits import dataset, identifiers, newton, ridge_fit
 
 
 def closed_form(data, precision, **settings):
-    left = left_out(*ridge_fit(data, precision, **settings), data.frequency)
-    return np.hstack(data.rows.reduce(lambda block: [np.array(left.scores(block))]))
+    objective, solution = ridge_fit(data, precision, **settings)
+    left = left_out(objective, solution, data.frequency)
+    return np.hstack(
+        objective.rows.reduce(lambda block: [np.array(left.scores(block))])
+    )
 
 
 def refits(X, y, precision, rows, weight=None, copies=True, offset=0.0):
@@ -53,10 +56,9 @@ def test_scores_and_variances_match_refits(precision, weights):
     weight = (
         None if weights is None else np.random.default_rng(0).integers(1, 4, 200) * 1.0
     )
-    copies = weights != "sampling"
-    data = dataset(X, y, weight, n_blocks=3, frequency=copies)
+    data = dataset(X, y, weight, n_blocks=3, frequency=weights != "sampling")
     scores, variances = closed_form(data, precision)
-    exact = refits(X, y, precision, range(200), weight, copies)
+    exact = refits(X, y, precision, range(200), weight, copies=False)
     fitted = newton(X, y, precision, 1.0 if weight is None else weight)[0]
     assert share_missed(scores, exact[0], fitted) < 0.02
     assert_allclose(variances, exact[1], rtol=0.05)

@@ -160,9 +160,10 @@ def test_constant_columns_alone_give_the_event_rate():
     )
 
 
-def test_groups_keep_copies_from_vouching_for_each_other():
+def test_groups_keep_near_copies_from_vouching_for_each_other():
     X, y = gaussian(100, 15, 40, distance=0)
     rows = X.repeat(5, 0), y.repeat(5)
+    rows = rows[0] + 1e-3 * np.random.default_rng(0).normal(size=(500, 40)), rows[1]
     leaky = tune(dataset(*rows), CONTROL)
     sound = tune(dataset(*rows, groups=np.arange(500) // 5), CONTROL)
     assert leaky.precision < 1

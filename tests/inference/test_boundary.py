@@ -8,22 +8,19 @@ from sklearn_imbalance_logit import OwenLimitLogisticRegression as Owen
 from tests import samples
 
 
-def test_a_tied_pair_does_not_narrow_the_bounds_of_a_separation():
-    rng, truth, covered = np.random.default_rng(0), np.full(8, 3.0), []
-    while len(covered) < 15:
+def test_terms_that_separate_only_together_have_no_bound_and_no_p_value():
+    rng, seen = np.random.default_rng(0), 0
+    while seen < 5:
         X = rng.normal(size=(120, 8))
-        scores = X @ truth - 8
+        scores = X @ np.full(8, 3.0) - 8
         y = rng.logistic(size=120) < scores
-        if samples.fit_quietly(Owen(intervals=False), X, y).log_likelihood_ < 0:
-            continue
         tied = np.abs(scores).argmin()
-        X, y = np.vstack([X, X[tied]]), np.append(y, ~y[tied])
-        model = samples.fit_quietly(Owen(), X, y)
-        if len(model.diagnostics_["diverging_columns"]):
-            lower, upper = model.conf_int().T
-            assert np.isfinite(lower).any()
-            covered.append((lower <= truth) & (truth <= upper))
-    assert np.mean(covered) > 0.9
+        for rows in ((X, y), (np.vstack([X, X[tied]]), np.append(y, ~y[tied]))):
+            table = samples.fit_quietly(Owen(), *rows).summary().to_pandas()
+            table = table[table["status"] == "diverging"]
+            assert np.isinf(table[["lower", "upper"]]).all(axis=None)
+            assert table["p_value"].isna().all()
+        seen += len(table) > 0
 
 
 @pytest.mark.parametrize("coding", [(0, 1), (-0.3, 2.5), (1, 0)])
@@ -41,7 +38,7 @@ def test_factors_that_separate_together_keep_their_bounds_wide():
     X = np.hstack([samples.one_hot(rng.integers(5, size=400))[:, 1:] for _ in range(5)])
     truth = 3 * rng.normal(size=X.shape[1])
     scores = X @ truth - np.quantile(X @ truth, 0.93)
-    for _ in range(30):
+    for _ in range(45):
         y = rng.logistic(size=400) < scores
         model = samples.fit_quietly(Owen(), X, y)
         ends = model.conf_int()

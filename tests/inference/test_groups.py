@@ -36,6 +36,105 @@ def test_the_covariance_is_statsmodels(shape, layout):
     )
 
 
+def by_definition(A, y, groups, tested):
+    """Return Mancl and DeRouen's covariance and its degrees, from n x n matrices."""
+    chance = expit(A @ reference.logistic_fit(A, y))
+    root = np.sqrt(chance * (1 - chance))
+    influence = np.linalg.pinv(A * root[:, None])
+    annihilator = np.eye(len(y)) - A * root[:, None] @ influence
+    moves, maps = [], []
+    for inside in groups == np.unique(groups)[:, None]:
+        adjustment = np.linalg.pinv(annihilator[inside][:, inside], 1e-7, True)
+        weights = tested @ influence[:, inside] @ adjustment
+        moves.append(weights @ ((y - chance) / root)[inside])
+        maps.append(weights @ annihilator[inside])
+    maps = np.linalg.inv(np.linalg.cholesky(np.einsum("gin,gjn", maps, maps))) @ maps
+    pairs = np.einsum("gin,hjn->ghij", maps, maps)
+    variance = np.einsum("ghij,ghji", pairs, pairs) + np.einsum(
+        "ghii,ghjj", pairs, pairs
+    )
+    return np.transpose(moves) @ moves, len(tested) * (len(tested) + 1) / variance
+
+
+def sites(sizes, treated, seed=0):
+    rng, site = np.random.default_rng(seed), np.repeat(np.arange(len(sizes)), sizes)
+    X = np.column_stack([site < treated, rng.normal(size=(len(site), 2))])
+    scores = 0.4 * X[:, 1] - 2 + 1.2 * rng.normal(size=len(sizes))[site]
+    return X, 1 * (rng.logistic(size=len(site)) < scores), site
+
+
+@pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize(
+    ("sizes", "treated"), [([60] * 14, 7), ([60] * 24, 2), ([700] + [30] * 15, 8)]
+)
+def test_the_correction_and_its_degrees_follow_their_definitions(
+    sizes, treated, layout
+):
+    X, y, site = sites(sizes, treated)
+    A, model = reference.design(X), Owen(regime="finite").fit(layout(X), y, groups=site)
+    variance, df = by_definition(A, y, site, np.eye(4)[1:2])
+    half = np.ptp(model.conf_int(method="wald")[0]) / 2
+    floor = np.ptp(model.conf_int(kind="model", method="wald")[0]) / 2
+    assert floor < half
+    assert half == pytest.approx(stats.t.ppf(0.975, df) * variance.item() ** 0.5, 0.02)
+
+
+def test_a_joint_test_follows_hotellings_law():
+    X, y, site = sites([100] * 16, 8)
+    X[:, 2] = site % 2
+    tested, model = np.eye(4)[[1, 3]], Owen(regime="finite").fit(X, y, groups=site)
+    covariance, df = by_definition(reference.design(X), y, site, tested)
+    slopes = model.coef_[0, [0, 2]]
+    statistic = slopes @ np.linalg.solve(covariance, slopes)
+    test = model.wald_test([0, 2])
+    assert test.statistic == pytest.approx(statistic)
+    assert test.p_value == pytest.approx(
+        stats.f.sf(statistic * (df - 1) / (2 * df), 2, df - 1)
+    )
+
+
+def test_a_joint_test_needs_more_groups_than_terms():
+    X, y = samples.gaussian(600, 100, 6)
+    model = Owen(regime="finite").fit(X, y, groups=np.arange(600) % 5)
+    with pytest.raises(ValueError, match="Too few groups"):
+        model.wald_test(list(range(6)))
+
+
+def test_site_dummies_may_be_clustered_by_site():
+    X, y, site = sites([150] * 8, 0, seed=1)
+    X = np.column_stack([X[:, 1], np.eye(8)[site, 1:]])
+    model = Owen(regime="finite").fit(X, y, groups=site)
+    variance, df = by_definition(reference.design(X), y, site, np.eye(9)[1:2])
+    ends, plain = (
+        model.conf_int(kind=k, method="wald") for k in ("population", "model")
+    )
+    half = stats.t.ppf(0.975, df) * variance.item() ** 0.5
+    assert np.ptp(ends[0]) == pytest.approx(max(2 * half, np.ptp(plain[0])), 0.01)
+    assert (np.diff(plain) <= np.diff(ends)).all()
+    assert (np.diff(ends) < 1.6 * np.diff(plain)).all()
+
+
+def test_one_treated_site_is_judged_by_how_the_others_vary():
+    hits = []
+    for seed in range(60):
+        X, y, site = sites([300] * 20, 1, seed)
+        low, high = samples.fit_quietly(
+            Owen(regime="finite"), X, y, groups=site
+        ).conf_int()[0]
+        hits.append(low <= 0 <= high)
+    assert np.mean(hits) >= 0.9
+
+
+@pytest.mark.parametrize("noise", [0, 6])
+def test_a_level_without_events_counts_groups_and_not_rows(noise):
+    village = np.arange(2000) // 50
+    y = (village >= 30) & (np.arange(2000) % 50 < 10)
+    X = np.c_[village < 5, np.random.default_rng(0).normal(size=(2000, noise))]
+    model = samples.fit_quietly(Owen(), X, y, groups=village)
+    assert model.summary().columns["p_value"][1] > 0.2
+    assert model.summary(kind="model").columns["p_value"][1] < 1e-5
+
+
 def test_an_interval_is_near_the_jackknifes_with_students_t():
     X, y, groups = clustered(n_groups=20)
     A, model = reference.design(X), Owen(regime="finite").fit(X, y, groups=groups)
@@ -44,7 +143,8 @@ def test_an_interval_is_near_the_jackknifes_with_students_t():
     ]
     error = np.sqrt(((moves - model.coef_[0, 1]) ** 2).sum())
     half = np.ptp(model.conf_int(method="wald")[1]) / 2
-    assert half == pytest.approx(stats.t.ppf(0.975, 17) * error, rel=0.05)
+    df = by_definition(A, y, groups, np.eye(3)[2:])[1]
+    assert half == pytest.approx(stats.t.ppf(0.975, df) * error, rel=0.05)
     assert half > 2 * np.ptp(model.conf_int(kind="model")[1]) / 2
     test = model.wald_test([1])
     assert test.p_value == pytest.approx(

@@ -200,7 +200,7 @@ def test_a_wild_value_cannot_lend_a_level_false_precision(regime):
     with pytest.warns(SeparationWarning, match="'x2'"):
         model = Owen(regime=regime).fit(X, y)
     assert np.isneginf(model.conf_int()[2, 0])
-    assert model.summary().columns["p_value"][3] > 0.01
+    assert np.isnan(model.summary().columns["p_value"][3])
 
 
 @pytest.mark.parametrize(
@@ -250,11 +250,11 @@ def test_a_sentinel_is_a_wall_and_no_evidence(sentinel, seed):
     )
 
 
-def assert_bounds_are_the_profiles(X, y, columns, layout=np.asarray, scale=1):
+def assert_bounds_are_the_profiles(X, y, columns, layout=np.asarray):
     with pytest.warns(SeparationWarning):
-        model = Owen(regime="finite").fit(layout(X * scale), y)
+        model = Owen(regime="finite").fit(layout(X), y)
     for level in (0.5, 0.95, 0.999):
-        ends = model.conf_int(level, "model") * np.reshape(scale, (-1, 1))
+        ends = model.conf_int(level, "model")
         for column in columns:
             (end,) = ends[column][np.isfinite(ends[column])]
             drop = profile(X, y, column + 1, end) + model.log_likelihood_
@@ -273,22 +273,21 @@ def test_rows_of_two_empty_levels_bear_on_neither_bound(layout):
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_a_small_difference_of_large_columns_has_its_bounds(seed):
+def test_a_small_difference_of_large_columns_diverges_without_bounds(seed):
     X, y = samples.gaussian(400, 40, 3, seed)
     # The third column repeats the first, but for two rows of the majority.
     X[:, 2] = X[:, 0]
     X[np.flatnonzero(y == 0)[:2], 2] += 0.01, 0.03
-    assert_bounds_are_the_profiles(X, y, [0, 2], scale=np.array([1e6, 1, 1e6]))
+    with pytest.warns(SeparationWarning, match="'x0', 'x2'"):
+        ends = Owen(regime="finite").fit(X * [1e6, 1, 1e6], y).conf_int()
+    assert np.isinf(ends).all(axis=1).tolist() == [True, False, True]
 
 
-def test_a_thin_complete_separation_bounds_both_its_columns():
+def test_a_thin_complete_separation_bounds_neither_of_its_columns():
     X, y = samples.separated(300, 30)
     X = np.column_stack([X[:, 1] + 1e-6 * X[:, 0], X[:, 1]])
     ends = samples.fit_quietly(Owen(), X, y).conf_int(kind="model")
-    # With the sum of the two slopes free, either is a millionth of the first column's.
-    plain = samples.fit_quietly(Owen(), *samples.separated(300, 30))
-    low = 1e6 * plain.conf_int(kind="model")[0, 0]
-    assert_allclose(ends, [[low, np.inf], [-np.inf, -low]], rtol=0.02)
+    assert_allclose(ends, [[-np.inf, np.inf]] * 2)
 
 
 @pytest.mark.parametrize("wild", [0, 1e6])

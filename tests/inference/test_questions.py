@@ -6,7 +6,7 @@ import pytest
 import statsmodels.api as sm
 from numpy.testing import assert_allclose
 from scipy import sparse
-from scipy.special import expit
+from scipy.special import expit, logit
 
 from sklearn_imbalance_logit import OwenLimitLogisticRegression as Owen
 from sklearn_imbalance_logit.exceptions import SeparationWarning
@@ -88,6 +88,20 @@ def test_marginal_effects_are_statsmodels(layout):
     assert_allclose(table["std_error"], theirs.margeff_se, 1e-5)
 
 
+def range_of_difference(sets, theta, covariance):
+    """Search the edge of Wald's 95% region for the logits of the two risks."""
+
+    def logits(theta):
+        return logit([expit(reference.design(rows) @ theta).mean() for rows in sets])
+
+    slopes = [(logits(theta + h) - logits(theta - h)) / 2e-7 for h in 1e-7 * np.eye(5)]
+    root = np.linalg.cholesky(np.transpose(slopes) @ covariance @ slopes)
+    angles = np.linspace(0, 2 * np.pi, 5000)
+    edge = logits(theta)[:, None] + 1.959964 * root @ [np.cos(angles), np.sin(angles)]
+    differences = np.subtract(*expit(edge))
+    return differences.min(), differences.max()
+
+
 @pytest.mark.parametrize("scale", ["difference", "ratio"])
 @pytest.mark.parametrize(
     "settings",
@@ -108,8 +122,10 @@ def test_a_comparison_follows_the_probabilities(scale, settings):
     )
     error = np.sqrt(gradient @ model.covariance("model", intercept=True) @ gradient)
     row = model.compare(*sets, scale, kind="model").to_pandas().iloc[0]
-    expected = effect(theta) + 1.959964 * error * np.array([0, -1, 1])
-    expected = expected if scale == "difference" else np.exp(expected)
+    expected = np.exp(effect(theta) + 1.959964 * error * np.array([0, -1, 1]))
+    if scale == "difference":
+        covariance = model.covariance("model", intercept=True)
+        expected = [effect(theta), *range_of_difference(sets, theta, covariance)]
     assert_allclose(
         [row.estimate, row.lower, row.upper, row.std_error], [*expected, error], 1e-3
     )
@@ -136,7 +152,6 @@ def test_diverging_terms_are_refused_by_name_and_spare_the_others():
     for ask in (
         lambda: model.wald_test([1, 2]),
         lambda: model.contrast({"x2": 1}),
-        lambda: model.compare(rows * [1, 1, 0] + [0, 0, 1], rows),
     ):
         with pytest.raises(ValueError, match=r"'x2' .diverging"):
             ask()
@@ -177,8 +192,9 @@ def test_a_constant_is_refused_beside_other_aliased_columns():
 
 def test_a_risk_difference_is_at_most_one():
     model = Owen(regime="finite").fit([[0]] * 5 + [[1]] * 3, [0, 0, 0, 0, 1, 1, 1, 0])
-    assert model.marginal_effects([[0]]).columns["upper"] == 1
-    assert model.compare([[0]], [[1]]).columns["lower"] == -1
+    upper = model.marginal_effects([[0]]).columns["upper"]
+    assert 0.8 < upper < 1
+    assert_allclose(model.compare([[0]], [[1]]).columns["lower"], -upper)
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -69,7 +69,7 @@ def test_a_standard_error_is_the_larger_of_the_models_and_hc3(spread, n_rows, rt
 
 def test_one_event_borrows_the_models_spread():
     X = np.append(stats.norm.ppf((np.arange(50_000) + 0.5) / 50_000), 0.5)[:, None]
-    model = Owen().fit(X, np.arange(len(X)) == 50_000)
+    model = Owen(regime="limit").fit(X, np.arange(len(X)) == 50_000)
     assert_allclose(model.covariance(), 1, atol=0.01)
     assert_allclose(model.conf_int(), [[0.5 - 1.96, 0.5 + 1.96]], atol=0.01)
 

@@ -21,7 +21,7 @@ def exposed(n_rows=4000, level=-3.0):
 @pytest.mark.parametrize(("n_rows", "level"), [(4000, -3), (4000, 3), (150_000, -5)])
 def test_an_offset_is_statsmodels(layout, n_rows, level):
     X, y = exposed(n_rows, level)
-    model = Owen(offset=2, regime="finite").fit(layout(X), y)
+    model = Owen(offset=2, regime="finite", rare_label=1).fit(layout(X), y)
     peer = sm.GLM(
         y, sm.add_constant(X[:, :2]), sm.families.Binomial(), offset=X[:, 2]
     ).fit(tol=1e-12)

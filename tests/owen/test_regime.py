@@ -34,9 +34,9 @@ def test_a_vast_majority_gets_the_limit_in_silence():
 
 def test_a_thin_majority_gets_the_ordinary_fit_and_keeps_the_limit():
     X, y = samples.gaussian(2000, 400)
-    with pytest.warns(RegimeWarning, match=r"over 0.25. regime='finite'") as caught:
-        model = Owen().fit(X, y)
-    assert (len(caught), model.regime_, model.C_) == (1, "finite", np.inf)
+    model = Owen().fit(X, y)
+    assert model.diagnostics_["reason"].endswith("over 0.25")
+    assert (model.regime_, model.C_) == ("finite", np.inf)
     assert_allclose(model.coef_[0], ordinary(X, y), atol=1e-8)
     assert_allclose(model.limit_coef_[0], reference.limit_fit(X, y)[0], atol=1e-7)
 
@@ -45,8 +45,9 @@ def test_a_thin_majority_gets_the_ordinary_fit_and_keeps_the_limit():
 def test_one_outlying_event_rules_the_limit_out(value):
     X, y = samples.gaussian(30_000, 100, 1, distance=0.5)
     X[y.argmax()] = value
-    with pytest.warns(RegimeWarning, match="standard errors from the ordinary"):
-        assert_allclose(Owen().fit(X, y).coef_[0], ordinary(X, y), atol=1e-8)
+    model = Owen().fit(X, y)
+    assert "standard errors from the ordinary" in model.diagnostics_["reason"]
+    assert_allclose(model.coef_[0], ordinary(X, y), atol=1e-8)
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -68,7 +69,8 @@ def test_an_overfitted_model_is_shrunk_but_its_intervals_are_not():
     assert model.C_ == tuned.C_
     assert_allclose(model.predict_proba(X), tuned.predict_proba(X), 1e-6)
     assert_allclose(model.conf_int(), Owen(regime="finite").fit(X, y).conf_int(), 1e-4)
-    assert_allclose(model.summary().columns["estimate"][1:], model.coef_[0])
+    assert_allclose(model.summary().columns["estimate"][1:], ordinary(X, y), atol=1e-6)
+    assert_allclose(model.summary().columns["prediction"][1:], model.coef_[0])
     assert model.log_likelihood_ == pytest.approx(
         Owen(regime="finite").fit(X, y).log_likelihood_
     )
@@ -88,7 +90,8 @@ def test_a_diverging_term_changes_no_other(regime):
     assert_allclose(model.conf_int()[:2], plain.conf_int(), 1e-4)
     assert model.log_likelihood_ == pytest.approx(plain.log_likelihood_)
     # The level's own slope is where its rows balance the prior.
-    pull = model.predict_proba(X[~rest])[:, 1].sum()
+    theta = model.summary().columns["estimate"]
+    pull = expit(reference.design(X[~rest]) @ theta).sum()
     assert pull == pytest.approx(-model.coef_[0, 2] / 2.5**2, rel=1e-5)
     assert model.limit_coef_ is None
 

@@ -21,7 +21,8 @@ def test_the_table_agrees_with_the_estimator(model):
     table = model.summary(0.9).to_pandas()
     assert list(table.index) == ["(intercept)", *model.feature_names_in_]
     assert list(table["status"]) == ["ok", "ok", "ok", "diverging", "aliased"]
-    assert_allclose(table["estimate"], np.append(model.intercept_, model.coef_))
+    assert_allclose(table["prediction"], np.append(model.intercept_, model.coef_))
+    assert_allclose(table["estimate"][1:], model.coef_[0])
     assert_allclose(table[["lower", "upper"]][1:], model.conf_int(0.9))
     assert_allclose(table["odds_ratio_upper"], np.exp(table["upper"]))
     assert list(table["p_value"].isna()) == [False] * 4 + [True]

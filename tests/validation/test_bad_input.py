@@ -43,7 +43,6 @@ def test_values_that_cannot_be_squared(Classifier, scale, message):
     ("y", "weight", "message"),
     [
         ([0, 0, 0, 0], None, "only one class"),
-        ([0, 0, 1, 1], [1, 1, 0, 0], "only one class"),
         ([0, 1, 2, 2], None, "Only binary.*OneVsRest"),
         ([0.5, 0.1, 0.3, 0.5], None, "continuous"),
         ([0, 1, np.nan, 1], None, "NaN"),
@@ -112,10 +111,10 @@ def test_the_callers_arrays_are_unchanged(Classifier, layout):
 @pytest.mark.parametrize(
     ("model", "n_columns", "advice"),
     [
-        (Owen(), 2**24 + 1, "Hash the features"),
+        (Owen(), 2**23 + 1, "Hash the features"),
         (Minimax(), 2**31, "Hash the features"),
         (Minimax(C=np.inf), 2501, "Give a finite C"),
-        (SampleMinimaxRegressor(), 2**24 + 1, "Hash the features"),
+        (SampleMinimaxRegressor(), 2**23 + 1, "Hash the features"),
     ],
 )
 def test_too_many_columns(model, n_columns, advice):
