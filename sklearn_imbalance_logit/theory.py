@@ -12,6 +12,7 @@ from scipy.special import expit, ndtri
 from sklearn.base import BaseEstimator, is_classifier
 from sklearn.utils import check_array
 
+from ._base.classifier import RareEventClassifier
 from ._data.basis import find_basis
 from ._data.blocks import Block
 from ._data.columns import locate
@@ -242,7 +243,8 @@ def effective_dimension(estimator: Any, X: Any, y: Any) -> float:
         Redundant columns add nothing to it.
     """
     heads, model = unwrap(estimator)
-    X = check_queries(model, transform(heads, X))
+    X, ours = transform(heads, X), isinstance(model, RareEventClassifier)
+    X = model._term_matrix(X) if ours else check_queries(model, X)
     check_size(X.shape[1], MAX_MATRIX_WIDTH, "columns", "Use fewer columns.")
     prefix = "base_" if hasattr(model, "base_coef_") else ""
     slopes = np.ravel(getattr(model, f"{prefix}coef_", ()))

@@ -8,8 +8,8 @@ import pytest
 import sklearn_imbalance_logit
 
 ROOT = Path(sklearn_imbalance_logit.__file__).parent
-LAYERS = ["_linalg", "_data", "_glm", "_inference", "_validation", "_base"]
-FOR_ALL = {"_typing", "_extras", "exceptions"}
+LAYERS = ["_linalg", "_data", "_glm", "_inference", "_design", "_validation", "_base"]
+FOR_ALL = {"_typing", "_extras", "_text", "exceptions"}
 
 
 def imported(package):

@@ -2,7 +2,8 @@
 
 import warnings
 from abc import ABCMeta, abstractmethod
-from typing import Any, Self
+from collections.abc import Iterator
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy.special import expit, log_expit, logit
@@ -10,10 +11,14 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from .._data.dataset import Dataset
 from .._data.pieces import is_lazy
+from .._design.design import Design, Values, export_design, restore_design
 from .._glm.newton import Control
+from .._linalg.matrices import linear_scores, stack
 from .._typing import Array, Matrix
-from .._validation.features import check_queries
+from .._validation.features import check_queries, name_terms
+from .._validation.frames import read_queries
 from .._validation.parameters import (
     check_count,
     check_execution,
@@ -24,16 +29,27 @@ from .._validation.parameters import (
 from .._validation.partitions import in_memory
 from .._validation.training import Training
 from ..exceptions import SeparationWarning
+from .explanation import explained
 from .lazy import lazy_accuracy, score_lazily
 from .progress import Progress
 from .state import SavedEstimator
 
 _BOTH_CLASSES = np.array([-1.0, 1.0])
+_BATCH_VALUES = 2**23
 
 
 class RareEventClassifier(ClassifierMixin, SavedEstimator, metaclass=ABCMeta):
     """A binary classifier that is defined by its log-odds."""
 
+    _private: ClassVar[tuple[str, ...]] = ("_design_", "_medians_", "_typical_")
+    # None for a numeric matrix, whose columns are the terms.
+    _design_: Design | None
+    # What stands in for such a matrix's missing values, under a tuned penalty.
+    _medians_: Array | None
+    # Each slope times its column's mean. None if the columns were sparse.
+    _typical_: Array | None
+    formula: str | None
+    C: Any
     prevalence: float | None
     offset: str | int | None
     warm_start: bool
@@ -44,10 +60,17 @@ class RareEventClassifier(ClassifierMixin, SavedEstimator, metaclass=ABCMeta):
     classes_: Array
     rare_class_: Any
     n_iter_: Array
+    # The name of the part of the log-odds that is not linear, if there is one.
+    _remainder: ClassVar[str | None] = None
 
     @abstractmethod
-    def _log_odds(self, X: Matrix) -> Array:
-        """Return the log-odds of ``classes_[1]`` for validated rows."""
+    def _log_odds(self, X: Any) -> Array:
+        """Validate rows in memory, and return their log-odds of ``classes_[1]``."""
+
+    @property
+    @abstractmethod
+    def _linear_part(self) -> tuple[Array, float]:
+        """The slopes and the intercept of the fit to the training rows."""
 
     @abstractmethod
     def _store_constant(self, training: Training, log_odds: float) -> None:
@@ -68,7 +91,7 @@ class RareEventClassifier(ClassifierMixin, SavedEstimator, metaclass=ABCMeta):
         """
         if is_lazy(X):
             return score_lazily(self, "decision_function", X, np.empty(0))
-        return self._log_odds(check_queries(self, X))
+        return self._log_odds(X)
 
     def predict_proba(self, X: Any) -> Array:
         """Return the probability of each class.
@@ -145,10 +168,93 @@ class RareEventClassifier(ClassifierMixin, SavedEstimator, metaclass=ABCMeta):
             return lazy_accuracy(self, X, y, sample_weight)
         return super().score(*in_memory(X, y=y, sample_weight=sample_weight))
 
+    def explain(self, X: Any) -> Any:
+        """Return each variable's part in each row's log-odds of ``classes_[1]``.
+
+        A part is measured from the mean training row's, and an interaction is shared
+        evenly among its variables. With ``baseline_``, a row's parts sum to
+        ``decision_function``. SMP has a last one, for what its refits and shift add.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_rows, n_features)
+            The rows to explain.
+
+        Returns
+        -------
+        pandas.DataFrame or array of shape (n_rows, n_variables)
+            A frame if ``X`` is a pandas frame. A model that was fitted on sparse rows
+            measures parts from zero, and keeps them sparse.
+        """
+        check_is_fitted(self)
+        return explained(self, in_memory(X)[0])
+
+    @property
+    def baseline_(self) -> float:
+        """The log-odds from which :meth:`explain` measures its parts."""
+        check_is_fitted(self)
+        typical = 0 if self._typical_ is None else self._typical_.sum()
+        return float(self._linear_part[1] + typical)
+
+    @property
+    def term_names_(self) -> Array:
+        """The name of each slope, such as ``age`` or ``site[T.b]``."""
+        check_is_fitted(self)
+        return np.array(name_terms(self), dtype=object)
+
+    @property
+    def _is_tuned(self) -> bool:
+        return isinstance(self.C, str) and self.C == "auto"
+
+    def _values(self, X: Any) -> Values:
+        assert self._design_ is not None
+        return self._design_.read(read_queries(self, self._design_, X))
+
+    def _term_batches(self, X: Any) -> Iterator[Matrix]:
+        """Validate rows, and yield the columns on which the slopes act."""
+        if (design := getattr(self, "_design_", None)) is None:
+            yield check_queries(self, X, getattr(self, "_medians_", None))
+        else:
+            for _, values in design.batches(self._values(X), _BATCH_VALUES):
+                yield design.matrix(values)
+
+    def _term_matrix(self, X: Any) -> Matrix:
+        batches = list(self._term_batches(X))
+        return batches[0] if len(batches) == 1 else stack(batches)
+
+    def _linear_scores(self, X: Any) -> Array:
+        """Validate rows, and score them by the fit to the training rows."""
+        if (design := getattr(self, "_design_", None)) is None:
+            X = check_queries(self, X, getattr(self, "_medians_", None))
+            return linear_scores(X, *self._linear_part)
+        slopes, intercept = self._linear_part
+        return design.scores(self._values(X), slopes).sum(axis=0) + intercept
+
+    def _rebased(self, theta: Array) -> Array:
+        return theta if self._design_ is None else self._design_.rebased(theta)
+
+    def _store_typical(self, training: Training, data: Dataset | None) -> None:
+        """Note the typical row, once the slopes have been set."""
+        self._medians_ = self._typical_ = None
+        if training.means is None:
+            return
+        self._typical_ = training.means * self._linear_part[0]
+        if self._is_tuned and self._design_ is None and data is not None:
+            self._medians_ = np.where(data.held[1:], np.nan, data.medians)
+
+    def _export(self) -> dict[str, Any]:
+        design = self._design_ and export_design(self._design_)
+        return {"design": design, "medians": self._medians_, "typical": self._typical_}
+
+    def _restore(self, saved: dict[str, Any]) -> None:
+        self._design_ = saved["design"] and restore_design(saved["design"])
+        self._medians_, self._typical_ = saved["medians"], saved["typical"]
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_class = False
-        tags.input_tags.sparse = True
+        tags.input_tags.sparse = self.formula is None
+        tags.input_tags.allow_nan = self._is_tuned
         return tags
 
     def _check_shared_parameters(self) -> None:
@@ -176,6 +282,7 @@ class RareEventClassifier(ClassifierMixin, SavedEstimator, metaclass=ABCMeta):
         rows = training.totals if training.whole_weights else training.counts
         rate = self.prevalence or (rows[1] + 0.5) / (rows.sum() + 1)
         self._store_constant(training, float(logit(rate)))
+        self._store_typical(training, None)
         absent = training.classes.tolist()[training.rare ^ bool(training.totals[1])]
         message = (
             f"Every row of the class {absent!r} has a weight of zero, so the model is "

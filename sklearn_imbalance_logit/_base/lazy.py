@@ -56,7 +56,7 @@ def score_lazily(
     that need not be ``in_order`` may come from rows that Dask shuffles.
     """
     check_is_fitted(estimator)
-    check_header(estimator, X, reset=False)
+    check_header(estimator, X)
     array, model = import_extra("dask.array", "dask"), delayed(Snapshot(estimator))
     score = delayed(partial(_score, method, template, arguments))
     (pieces,) = split(X)
@@ -84,7 +84,7 @@ def lazy_accuracy(estimator: Any, X: Any, y: Any, sample_weight: Any) -> float:
     """Return the accuracy, from one pass in which each row meets its own label."""
     check_is_fitted(estimator)
     require_target(estimator, y)
-    check_header(estimator, X, reset=False)
+    check_header(estimator, X)
     parts = Partitions(X, y=y, sample_weight=sample_weight)
     models = [delayed(Snapshot(estimator))] * len(parts.features)
     right, total = reduce_pieces(

@@ -18,8 +18,19 @@ State = dict[str, Any]
 
 # The value of each later parameter that keeps the behaviour of a file without it.
 _LATER_PARAMETERS: dict[str, State] = {
-    "minimax": {"calibrate": False, "offset": None, "warm_start": False},
-    "owen": {"offset": None, "firth": False, "intervals": "auto", "warm_start": False},
+    "minimax": {
+        "formula": None,
+        "calibrate": False,
+        "offset": None,
+        "warm_start": False,
+    },
+    "owen": {
+        "formula": None,
+        "offset": None,
+        "firth": False,
+        "intervals": "auto",
+        "warm_start": False,
+    },
 }
 
 
@@ -42,19 +53,22 @@ def _owen_from_format_2(state: State) -> State:
         "sampled": False,
         "references": None,
         "predicting": None,
+        "trial_profiles": None,
+        "likelihood_ratios": None,
     }
     inference = fitted["inference"] and later | fitted["inference"]
     chosen = fitted["settings"]["C"] == np.inf and np.isfinite(state["C_"])
     return state | {
-        "_fitted": fitted | {"inference": inference},
+        "_fitted": fitted | {"inference": inference} | _NO_DESIGN,
         "diagnostics_": facts | {"ridge_share": float(chosen)},
     }
 
 
 def _minimax_from_format_2(state: State) -> State:
-    return state | {"_fitted": state["_fitted"] | {"imputation": None}}
+    return state | {"_fitted": state["_fitted"] | {"imputation": None} | _NO_DESIGN}
 
 
+_NO_DESIGN = {"design": None, "medians": None, "typical": None}
 _FROM_FORMAT_2 = {"owen": _owen_from_format_2, "minimax": _minimax_from_format_2}
 
 

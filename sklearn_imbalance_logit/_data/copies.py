@@ -24,6 +24,7 @@ from .rows import Rows
 _MOST_COUNTED = 2**22
 # No more of a class leaves at once than in four-fold cross-validation.
 _LARGEST_SHARE = 0.25
+_K = [2.0]
 _HALF = np.uint64(32)
 # The multipliers of the SplitMix64 generator.
 _MIXERS = np.array([0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB], "u8")
@@ -66,6 +67,7 @@ class Copies:
     keys: Array
     weights: Array
     chance: float
+    most: Array
     totals: Array
     frequency: bool
 
@@ -79,7 +81,13 @@ class Copies:
         together = np.where(known, self.weights[place, label], weights)
         pure = ~known | (self.weights[place, 1 - label] == 0)
         leaving = own * (together / own) ** ((1 - self.chance) * pure)
-        return np.maximum(np.minimum(leaving, _LARGEST_SHARE * self.totals[label]), own)
+        return np.maximum(
+            np.minimum(
+                leaving,
+                np.minimum(self.most[label] * own, _LARGEST_SHARE * self.totals[label]),
+            ),
+            own,
+        )
 
 
 def find_copies(rows: Rows, totals: Array, frequency: bool) -> Copies | None:
@@ -93,7 +101,12 @@ def find_copies(rows: Rows, totals: Array, frequency: bool) -> Copies | None:
     if not kept.any():
         return None
     chance = weights[weights[:, 0] > 0, 1].sum() / weights[:, 1].sum()
-    return Copies(keys[kept], weights[kept], float(chance), totals, frequency)
+    single = np.count_nonzero(weights[~kept], axis=0) / np.count_nonzero(
+        weights, axis=0
+    )
+    with np.errstate(divide="ignore"):
+        most = _K[0] / single
+    return Copies(keys[kept], weights[kept], float(chance), most, totals, frequency)
 
 
 def count_event_clusters(rows: Rows) -> int:

@@ -21,9 +21,9 @@ from .columns import (
 )
 from .coordinates import RAW, Coordinates
 from .copies import Copies, count_event_clusters, find_copies, unit_weights
-from .flags import flagged_sentinels
+from .flags import flagged_sentinels, snapped
 from .rows import LocalRows, Rows
-from .units import Units, measure_units
+from .units import Units, fences, measure_units, spaced_rows
 
 _PILOT_ROWS = 256
 _PILOT_VALUES = 2**18
@@ -53,6 +53,7 @@ class Dataset:
     frequency: bool = True
     precision: float = EPS
     _before_mixing: "Dataset | None" = None
+    _measured: Rows | None = None
 
     @cached_property
     def held(self) -> Array:
@@ -97,8 +98,12 @@ class Dataset:
             return self
         if self.two_valued.all() or not self.two_valued.any():
             return self
-        found = flagged_sentinels(self.rows, self.columns, free, self._per_row)
-        return self.mixed(*found) if len(found[0]) else self
+        *found, held = flagged_sentinels(self.rows, self.columns, free, self._per_row)
+        if not len(found[0]):
+            return self
+        data = self.mixed(*found)
+        exact = data.rows.with_columns(partial(snapped, held), data.rows.n_columns)
+        return replace(data, _measured=exact)
 
     @cached_property
     def for_prior(self) -> "Dataset":
@@ -107,7 +112,9 @@ class Dataset:
 
     def _read_in(self, coordinates: Coordinates) -> "Dataset":
         rows, pilot = self.rows.read_in(coordinates), self.pilot.opened(coordinates)
-        return replace(self, rows=rows, pilot=pilot, spread=locate(pilot.X)[1])
+        return replace(
+            self, rows=rows, pilot=pilot, spread=locate(pilot.X)[1], _measured=None
+        )
 
     def restricted(self, keep: Callable[[Block], Array]) -> "Dataset":
         """Return the rows for which ``keep`` is true."""
@@ -121,6 +128,7 @@ class Dataset:
             totals=totals,
             pilot=pilot,
             _before_mixing=None,
+            _measured=None,
         )
 
     @cached_property
@@ -166,7 +174,17 @@ class Dataset:
     @cached_property
     def units(self) -> Units:
         """The units in which a prior measures each coordinate."""
-        return measure_units(self.rows, self._per_row)
+        return measure_units(self._measured or self.rows, *self._fences)
+
+    @cached_property
+    def _fences(self) -> Array:
+        return fences(spaced_rows(self._measured or self.rows, self._per_row))
+
+    @property
+    def medians(self) -> Array:
+        """Those of the raw columns, apart from any sentinels that flags mark."""
+        shift = self.rows.coordinates.shift
+        return self.for_prior._fences[0] + (0 if shift is None else shift)
 
     @cached_property
     def sample(self) -> Rows | None:

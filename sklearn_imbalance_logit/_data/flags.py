@@ -11,6 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from .._linalg.matrices import dense, product_slices
+from .._linalg.precision import EPS
 from .._typing import Array, Matrix
 from .blocks import Block
 from .columns import Columns
@@ -20,8 +21,10 @@ from .units import fences, spaced_rows
 
 def flagged_sentinels(
     rows: Rows, columns: Columns, free: Array, per_row: float
-) -> tuple[Array, Array]:
+) -> tuple[Array, Array, Array]:
     """Return such coordinates, and for each the combination that holds its median.
+
+    Third come every column's such median, above the rounding with which it is held.
 
     ``free`` are the coordinates that may take part, and a row stores about ``per_row``
     values.
@@ -29,6 +32,7 @@ def flagged_sentinels(
     ends = np.array([columns.low.min(axis=0), columns.high.max(axis=0)])
     pairs = _matching_ends(rows, ends, columns, free)
     found: dict[int, Array] = {}
+    held = np.zeros((2, rows.n_columns))
     sample = spaced_rows(rows, per_row) if len(pairs) else None
     for side, flag, end, column in pairs:
         assert sample is not None
@@ -41,9 +45,22 @@ def flagged_sentinels(
         (median,), (fence,) = fences(sample.with_columns(values[:, :1]).take(rest))
         if abs(gap := ends[end, column] - median) > fence:
             found[column + 1] = combination = np.zeros(rows.n_columns + 1)
+            held[:, column] = median, 4 * EPS * (abs(gap) + abs(median))
             slope = gap / (on - off)
             combination[[0, flag + 1, column + 1]] = slope * off, -slope, 1
-    return np.array(list(found), dtype=np.intp), np.transpose(list(found.values()))
+    return (
+        np.array(list(found), dtype=np.intp),
+        np.transpose(list(found.values())),
+        held,
+    )
+
+
+def snapped(held: Array, X: Matrix) -> Matrix:
+    """Put each median in place of the values that differ from it by rounding alone."""
+    if not sparse.issparse(X):
+        return np.where(np.abs(X - held[0]) < held[1], held[0], X)
+    data = snapped(held[:, X.indices], X.data)
+    return sparse.csr_array((data, X.indices, X.indptr), shape=X.shape)
 
 
 def _matching_ends(rows: Rows, ends: Array, columns: Columns, free: Array) -> Array:

@@ -35,9 +35,8 @@ class Units(NamedTuple):
     plain: Array
 
 
-def measure_units(rows: Rows, per_row: float) -> Units:
-    """Measure the columns of rows that each store about ``per_row`` values."""
-    center, fence = fences(spaced_rows(rows, per_row))
+def measure_units(rows: Rows, center: Array, fence: Array) -> Units:
+    """Measure the columns, given their ``fences``."""
     total, differing, first, second = rows.reduce(partial(_sums, center, fence))
     variance = second / total - (first / total) ** 2
     return Units(
@@ -59,14 +58,14 @@ def fences(block: Block) -> Array:
     """Return each column's median, and the distance from it past which all is wild."""
     found = np.empty((2, block.raw.shape[1]))
     for columns, values, weights in _by_column(block):
-        center = _medians(values, weights)
+        center = weighted_medians(values, weights)
         distances = np.abs(values - center[:, None])
         distances[distances == 0] = np.inf
-        found[:, columns] = center, _FENCE * _medians(distances, weights)
+        found[:, columns] = center, _FENCE * weighted_medians(distances, weights)
     return found
 
 
-def _medians(values: Array, weights: Array | None) -> Array:
+def weighted_medians(values: Array, weights: Array | None) -> Array:
     """Return the weighted median of each row's finite values, or else infinity."""
     rows = np.arange(len(values))
     if weights is None:

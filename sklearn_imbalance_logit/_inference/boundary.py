@@ -1,48 +1,49 @@
-"""The design effect on the bound of a diverging term."""
+"""How the bound of a diverging term allows for the design."""
+
+from dataclasses import replace
 
 import numpy as np
 
-from .._data.groups import membership
 from .._glm.fit import Fit
 from .._typing import Array
 from .scores import ScoreSums
-from .subsample import Subsample
+from .separated import Separated
 
 # With less curvature for each term, the other rows are all but separated, and their
 # slopes are inflated. With more, a design effect would show only an odd row.
 _LEAST_CURVATURE = 2
 
 
-def design_effects(
-    separated: Subsample, bears: Array, overlap: ScoreSums | None, frequency: bool
-) -> Array:
-    """Return the weight that counts as one trial, on the rows that bear on each term.
+def design_effects(fit: Fit, sandwich: Array) -> tuple[float, float]:
+    """Return the design effect on the event rate, and that of any overfitting.
 
-    Rows of one class show nothing of how alike a group's are, so a group is one trial.
-    That makes it Kish's ratio for the groups' weights. Sampling weights may differ by
-    class, and the class that is missing would have had its own.
+    The second is Rao and Scott's mean ratio of the sandwich to the model's covariance.
     """
-    block, weights = separated.block, separated.weights
-    if block.groups is None and frequency:
-        return np.ones(len(bears))
-    trials = weights
+    ratios = fit.factor.to_white(fit.factor.to_white(sandwich).T).diagonal()
+    overfitted = fit.hessian[0, 0] < _LEAST_CURVATURE * len(fit.objective.free)
+    return max(ratios[0], 1), max(ratios[len(ratios) > 1 :].mean() * overfitted, 1)
+
+
+def as_trials(
+    separated: Separated, overlap: ScoreSums | None, frequency: bool, unit: float
+) -> Separated:
+    """Reweight separated rows so that each trial counts as ``unit``.
+
+    Rows of one class show nothing of how alike a group's are. So those of a group that
+    move together are one trial. Without groups, a row with a sampling weight is one.
+    """
+    block, weights = separated.sample.block, separated.weights
+    trials = separated.sample.expansion
+    if block.groups is not None:
+        pattern = (separated.rays != 0) @ np.sin(
+            np.arange(1, separated.rays.shape[1] + 1)
+        )
+        keys = np.unique(block.groups, return_inverse=True)[1] + 1j * pattern
+        cell = np.unique(keys, return_inverse=True)[1]
+        # A row of a subsample also stands for others, which are in other groups.
+        trials = weights / (np.bincount(cell, weights)[cell] - weights + block.weights)
     if overlap is not None and not frequency:
+        # The class that is missing would have been sampled at its own rate.
         typical = overlap.squared_weights / overlap.weights
-        trials = weights * (typical[::-1] / typical)[block.is_event.view(np.int8)]
-    groups = np.arange(len(block)) if block.groups is None else block.groups
-    members = membership(groups)[1]
-    squares = ((members * weights) @ bears.T) * ((members * trials) @ bears.T)
-    # A row of a subsample stands for others, which are not in its own group.
-    apart = bears @ (weights * trials * (1 - 1 / separated.expansion))
-    return (squares.sum(axis=0) - apart) / (bears @ weights)
-
-
-def overfitting_effect(fit: Fit, sandwich: Array) -> float:
-    """Return Rao and Scott's mean design effect, if the finite slopes are overfitted.
-
-    Otherwise return zero.
-    """
-    if fit.hessian[0, 0] >= _LEAST_CURVATURE * len(fit.objective.free):
-        return 0.0
-    ratios = fit.factor.to_white(fit.factor.to_white(sandwich).T)
-    return float(ratios.diagonal()[len(ratios) > 1 :].mean())
+        trials = trials * (typical / typical[::-1])[block.is_event.view(np.int8)]
+    return replace(separated, weights=unit * trials)

@@ -14,14 +14,12 @@ from .._linalg.matrices import row_dots, row_norms, stack
 from .._linalg.precision import THIRD_PRECISION
 from .._linalg.rank import null_components
 from .._typing import Array, Matrix
-from .boundary import design_effects
 from .deviance import MOST_HESSIAN_WIDTH, Deviance, signed_rows
-from .estimates import Boundary
 from .nodes import FAINT_LOSS, Curves, Nodes, TermNodes
 from .placement import filled_in
 from .reach import Reach
-from .scores import ScoreSums
-from .separated import Separated, find_separated
+from .separated import Separated
+from .subsample import Subsample
 from .tracing import refine, solve_nodes, trace_batches
 
 
@@ -65,36 +63,39 @@ def pure_references(data: Dataset, directions: Matrix) -> list[PureReference]:
     return found
 
 
+def lone_terms(basis: Basis, fit: Fit, diverging: Array) -> tuple[Array, int]:
+    """Return the terms that diverge alone with the intercept, and their deviance's df.
+
+    No other term's deviance has a known law. Each direction in which terms separate
+    rows together may inflate every slope, and adds a degree of freedom.
+    """
+    references = pure_references(basis.data, fit.directions) if fit.solution else []
+    columns = basis.data.unmixed.for_prior.columns
+    apart = (columns.low >= columns.high[::-1]).any(axis=0)
+    one_sided = np.intersect1d(diverging, 1 + np.flatnonzero(apart))
+    alone = np.isin(
+        diverging, np.concatenate([one_sided, *(r.levels for r in references)])
+    )
+    alone |= (diverging == 0) & alone[diverging > 0].all()
+    together = len(fit.pivots) - len(one_sided) - len(references)
+    return diverging[alone], max(together + 1, 2)
+
+
 def bound_terms(
     basis: Basis,
     fit: Fit,
-    sums: ScoreSums | None,
-    index: Array,
-    shift: float,
-    level: float,
-    least_effect: float,
-) -> tuple[TermNodes, Array, Boundary]:
-    """Profile some raw terms, out to a level, on the side where they are bounded.
+    overlap: Subsample | None,
+    separated: Separated,
+    terms: Array,
+    shifts: Array,
+    goal: float,
+) -> tuple[TermNodes, Array]:
+    """Profile each row of ``terms @ theta + shifts`` on the side where it is bounded.
 
-    Only a term that diverges alone, with the intercept, has a deviance of known law. So
-    no other is bounded. ``shift`` is added to the intercept, and no design effect is
-    under ``least_effect``. Also returns the way that each term runs off, or 0 if it has
-    no bound. One that cannot be found is left out, so an interval is never too narrow.
+    Also returns the way that each runs off, or 0 if it can go both ways. A bound that
+    cannot be found is left out, so an interval is never too narrow.
     """
-    terms = basis.data.rows.coordinates.raw(np.eye(len(fit.theta)))[index]
-    shifts, overlap = shift * (index == 0), None if sums is None else sums.subsample
-    references = pure_references(basis.data, fit.directions) if sums else []
-    columns = basis.data.unmixed.for_prior.columns
-    apart = (columns.low >= columns.high[::-1]).any(axis=0)
-    one_sided = np.intersect1d(index, 1 + np.flatnonzero(apart))
-    alone = np.isin(index, np.concatenate([one_sided, *(r.levels for r in references)]))
-    alone |= (index == 0) & alone[index > 0].all()
-    # Each direction in which terms separate rows together may inflate every slope.
-    together = len(fit.pivots) - len(one_sided) - len(references)
-    df, effects = max(together + 1, 2), np.ones(len(index))
-    if not alone.any():
-        return TermNodes.of([]), 0 * index, Boundary(df, effects)
-    separated, loss = find_separated(basis, fit), fit.objective.loss
+    loss = fit.objective.loss
     reach = Reach.of(separated.rays, fit.directions, terms)
     sides = np.where(terms @ separated.inward > 0, 1, -1)
     normals = terms @ separated.factor.whitener
@@ -118,10 +119,7 @@ def bound_terms(
         bears, bounded = reach.rows_of(batch)
         if not len(batch := batch[bounded]):
             return TermNodes.of([])
-        frequency = basis.data.frequency
-        effects[batch] = design_effects(separated.sample, bears, sums, frequency)
-        effects[batch] = np.maximum(effects[batch], least_effect)
-        goals = Boundary(df, effects[batch]).root(level)
+        goals = np.full(len(batch), goal)
         curves = Curves(normals[batch], goals, zeros[batch], separated.far, persistent)
         deviance = _deviance(loss, fitted, separated, bears)
         nodes = _first_nodes(deviance, curves, separated, floor)
@@ -138,14 +136,12 @@ def bound_terms(
         )
 
     everyone = np.arange(len(terms))
-    which, roots, positions, slopes = trace_batches(
-        trace, everyone[alone], shape, basis.data.rows.threads
+    index, roots, positions, slopes = trace_batches(
+        trace, everyone, shape, basis.data.rows.threads
     )
-    values = estimates[which] - (sides * errors)[which] * positions
-    found = TermNodes(
-        index[which], -sides[which] * roots, values, errors[which] * slopes
-    )
-    return found, sides * np.isin(everyone, which), Boundary(df, effects)
+    values = estimates[index] - (sides * errors)[index] * positions
+    found = TermNodes(index, -sides[index] * roots, values, errors[index] * slopes)
+    return found, sides * np.isin(everyone, index)
 
 
 def _deviance(

@@ -59,8 +59,7 @@ class Boundary(NamedTuple):
     Where a level has no events, the drop in log-likelihood is minus the log of the
     chance of such data. That is the rule of three, and 2 degrees of freedom; 1 would
     miss 15% of the time. Where terms also separate rows together, each such
-    direction takes one. The design effect may differ from term to term, and
-    is NaN for one that has no bound.
+    direction takes one. The design effect is NaN for a term that has no bound.
     """
 
     df: float = 2

@@ -120,13 +120,7 @@ class GroupLeverages:
     def of(cls, hessians: GroupHessians, n_groups: int) -> "GroupLeverages":
         """Keep what fits. A group of one row is left out, as it would show that row."""
         width = hessians.whitener.shape[1]
-        listed = [
-            each._replace(
-                values=each.values[~each.is_own], vectors=each.vectors[~each.is_own]
-            )
-            for each in hessians.spectra
-            if each.n_rows > 1 and not each.is_own.all()
-        ]
+        listed = [each for each in hessians.spectra if each.n_rows > 1]
         listed.sort(key=lambda each: -each.values[0])
         listed = listed[: _STORED_VALUES // width]
         rank = max((len(each.values) for each in listed), default=0)
@@ -140,10 +134,8 @@ class GroupLeverages:
                 each.vectors[:rank],
             )
         groups, rest = [each.group for each in listed], hessians.traces.copy()
-        for each in hessians.spectra:
-            rest[each.group] -= each.is_own.sum()
         rest[groups] -= values.sum(axis=1)
-        # With nothing left but the groups' own directions, all the groups count alike.
+        # With nothing left over, all the groups count alike.
         rest = np.maximum(rest, 0) + THIRD_PRECISION / n_groups
         rest /= rest.sum()
         others = float(np.square(np.delete(rest, groups)).sum())
@@ -169,11 +161,14 @@ class GroupLeverages:
         (n_listed, rank), values = self.values.shape, self.values[:, None, None]
         along = tests.reshape(-1, width) @ self.vectors.mT
         along = along.reshape(n_listed, count, size, rank)
-        moved = along * (values / (1 - values))
+        # The variance in a group's own directions comes from its rows, and is steady.
+        is_own = values > 1 - THIRD_PRECISION
+        moved = along * (values * ~is_own / (1 - values * ~is_own))
+        own = ((along * is_own) @ along.mT).sum(axis=0)
         rest = tests @ tests.mT - ((along * values) @ along.mT).sum(axis=0)
         # Each group's part in the expected covariance, by which the tests are scaled.
         parts = moved @ along.mT + self.shares[:, None, None, None] * rest
-        total = parts.sum(axis=0) + (1 - self.shares.sum()) * rest
+        total = parts.sum(axis=0) + (1 - self.shares.sum()) * rest + own
         scale = np.linalg.inv(np.linalg.cholesky(total + TINY * np.eye(size)))
         parts, rest = scale @ parts @ scale.mT, scale @ rest @ scale.mT
         variance = _spread(parts).sum(axis=0) + self.others * _spread(rest)

@@ -72,24 +72,25 @@ def joint_test(inference: Inference, weights: Array, kind: str) -> WaldTest:
         if np.isinf(rest):
             p_values.append(chdtrc(df, statistics[-1]))
         else:
-            rest = _denominator_degrees(inference, combinations[kept])
-            hotelling = rest / (rest + df - 1) if inference.n_groups else 1
+            degrees = _wishart_degrees(inference, combinations[kept])
+            hotelling = 1 - (df - 1) / degrees
+            rest = min(degrees - df + 1, inference.df)
             p_values.append(fdtrc(df, rest, statistics[-1] * hotelling / df))
     return WaldTest(min(statistics), df, float(max(p_values)))
 
 
-def _denominator_degrees(inference: Inference, combinations: Array) -> float:
-    """Return those of Hotelling's F: for equal groups, their number less the terms'."""
-    count, groups = len(combinations), inference.n_groups
-    if not groups:
-        return inference.df
-    degrees = groups - 1.0
+def _wishart_degrees(inference: Inference, combinations: Array) -> float:
+    """Return those of the groups' covariance: for equal groups, their number less 1."""
+    degrees, count = (
+        inference.n_groups - 1 if inference.n_groups else np.inf,
+        len(combinations),
+    )
     if inference.leverages is not None:
-        degrees = min(max(inference.leverages.of_all(combinations), 1), degrees)
-    if degrees <= count - 1 + THIRD_PRECISION:
+        degrees = max(inference.leverages.of_all(combinations), 1)
+    if degrees < count - THIRD_PRECISION:
         raise ValueError(
             f"Too few groups bear on these {count} terms for a joint test: they leave "
             f"{degrees:.3g} degrees of freedom. Test fewer terms at once, or use finer "
             "groups."
         )
-    return min(degrees - count + 1, inference.df)
+    return degrees

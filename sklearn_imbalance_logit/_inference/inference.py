@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._data.coordinates import Coordinates
-from .._linalg.matrices import row_dots, shrunk, with_ones
+from .._linalg.matrices import linear_scores, row_dots, shrunk, with_ones
 from .._linalg.rank import null_components
 from .._typing import Array, Matrix
 from .estimates import Boundary, Errors, Estimates
@@ -54,6 +54,9 @@ class Inference:
     sampled : whether sampling weights have left the model's variance no meaning.
     references : the levels against which a factor is shown, if a ridge kept them all.
     predicting : the terms that predict, unless those are the ``reported`` ones.
+    trial_profiles : with groups or sampling weights, the diverging terms' profiles once
+        their rows are counted in trials.
+    likelihood_ratios : for each of a design's terms, its deviance above its df.
     """
 
     reported: Array
@@ -78,6 +81,8 @@ class Inference:
     sampled: bool = False
     references: References | None = None
     predicting: Array | None = None
+    trial_profiles: Profiles | None = None
+    likelihood_ratios: Array | None = None
 
     @property
     def terms(self) -> Array:
@@ -158,15 +163,18 @@ class Inference:
         # The root of the deviance stands where Wald's ratio to the model's error did.
         unit = self.errors(terms, "model").largest
         boundary = self.boundary.plain() if kind == "model" else self.boundary
+        profiles = (
+            self.profiles if kind == "model" else self.trial_profiles or self.profiles
+        )
         goals = np.where(
             diverging,
             boundary.root(level),
             errors.half_width(level) / unit,
         )
         for column, sign in ((table.lower, -1), (table.upper, 1)):
-            column[profiled] = self.profiles.value_at(sign * goals)[profiled]
+            column[profiled] = profiles.value_at(sign * goals)[profiled]
         if with_p_values:
-            roots = self.profiles.root_at_zero()
+            roots = profiles.root_at_zero()
             table.p_value[profiled] = np.where(
                 diverging, boundary.p_value(roots), errors.p_value(roots * unit)
             )[profiled]
@@ -204,7 +212,8 @@ class Inference:
     def score_intervals(self, batches: Iterable[Matrix], level: float) -> Array:
         """Return an interval for each row's log-odds.
 
-        A row that diverging terms move gets their intervals added to Wald's.
+        A row that diverging terms move gets their intervals added to Wald's. An
+        interval is stretched, if need be, to hold the score that predicts.
         """
         ranges = self.pivot_ranges(level, "population")
         return np.concatenate(
@@ -216,8 +225,13 @@ class Inference:
         half = self.errors(rows, "population").half_width(level)
         intervals = (rows @ self.theta)[:, None] + half[:, None] * [-1, 1]
         intervals += self.score_ranges(rows, ranges)
-        with np.errstate(over="ignore"):
-            return intervals * np.reshape(divisor, (-1, 1))
+        with np.errstate(over="ignore", invalid="ignore"):
+            intervals *= np.reshape(divisor, (-1, 1))
+            if self.predicting is not None:
+                scores = linear_scores(X, self.predicting[1:], self.predicting[0])
+                np.fmin(intervals[:, 0], scores, out=intervals[:, 0])
+                np.fmax(intervals[:, 1], scores, out=intervals[:, 1])
+        return intervals
 
 
 def against_references(terms: Array, references: References | None) -> Array:

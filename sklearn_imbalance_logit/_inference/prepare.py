@@ -12,9 +12,9 @@ from .._glm.fit import Fit
 from .._linalg.precision import HALF_PRECISION, TINY
 from .._linalg.rank import null_components
 from .._typing import Array
-from .boundary import overfitting_effect
+from .boundary import as_trials, design_effects
 from .counts import indicator_counts
-from .divergence import bound_terms, diverging_terms
+from .divergence import bound_terms, diverging_terms, lone_terms
 from .estimates import Boundary
 from .inference import Inference, References, against_references
 from .nodes import TermNodes
@@ -22,6 +22,7 @@ from .profiles import Profiles
 from .profiling import profile_terms
 from .sandwich import Sandwich, Sandwiches, count_variance, sandwiches
 from .scores import ScoreSums
+from .separated import Separated, find_separated
 
 # Profiles are traced as far as this confidence level, and bounded beyond it.
 _HIGHEST_LEVEL = 0.999
@@ -55,9 +56,8 @@ class Request:
 
 def with_profiles(request: Request, inference: Inference) -> Inference:
     """Finish what ``with_covariances`` began."""
-    profiles, boundary = _profiles(request, inference)
     return _recentered(
-        replace(inference, profiles=profiles, boundary=boundary), request
+        _with_bounds(request, inference, _profiles(request, inference)), request
     )
 
 
@@ -137,34 +137,68 @@ def _status(basis: Basis, fit: Fit) -> Array:
     return status
 
 
-def _profiles(request: Request, inference: Inference) -> tuple[Profiles, Boundary]:
-    fit, sums, sign, terms = request.fit, request.sums, request.sign, inference.terms
-    shifts = request.shift * np.eye(1, len(terms))[0]
-    sides, found = np.zeros(len(terms), dtype=int), []
-    subsample = None if sums is None else sums.subsample
-    regular = np.flatnonzero(inference.status == "ok")
-    if subsample is not None and len(regular):
-        rows = terms[regular]
-        kinds = filter(inference.reads_profiles, ("population", "model"))
-        errors = [inference.errors(rows, kind) for kind in kinds]
-        widest = np.max([each.half_width(_HIGHEST_LEVEL) for each in errors], axis=0)
-        goals = np.minimum(widest / errors[-1].largest, _HIGHEST_ROOT)
-        nodes = profile_terms(
-            fit, subsample, rows, rows @ fit.theta + shifts[regular], goals
-        )
-        found.append(nodes._replace(terms=regular[nodes.terms]))
-    diverging = np.flatnonzero(inference.status == "diverging")
-    df, effects = Boundary().df, np.ones(len(terms))
+def _profiles(request: Request, inference: Inference) -> TermNodes:
+    """Trace the terms that have finite estimates."""
+    fit, sums, regular = (
+        request.fit,
+        request.sums,
+        np.flatnonzero(inference.status == "ok"),
+    )
+    if sums is None or sums.subsample is None or not len(regular):
+        return TermNodes.of([])
+    rows, kinds = (
+        inference.terms[regular],
+        filter(inference.reads_profiles, ("population", "model")),
+    )
+    errors = [inference.errors(rows, kind) for kind in kinds]
+    widest = np.max([each.half_width(_HIGHEST_LEVEL) for each in errors], axis=0)
+    goals = np.minimum(widest / errors[-1].largest, _HIGHEST_ROOT)
+    estimates = rows @ fit.theta + request.shift * (regular == 0)
+    nodes = profile_terms(fit, sums.subsample, rows, estimates, goals)
+    return nodes._replace(terms=regular[nodes.terms])
+
+
+def _with_bounds(
+    request: Request, inference: Inference, finite: TermNodes
+) -> Inference:
+    """Trace the diverging terms too: by rows, and again by trials if those differ."""
+    basis, fit, sums, sign = request.basis, request.fit, request.sums, request.sign
+    none = np.zeros(len(fit.theta), dtype=int)
+
+    def tabulated(sides: Array, *found: TermNodes) -> Profiles:
+        index, roots, values, slopes = TermNodes.of(list(found))
+        return Profiles.of(index, sign * roots, sign * values, slopes, sign * sides)
+
+    alone, df = np.flatnonzero(inference.status == "diverging"), 2
+    if len(alone):
+        alone, df = lone_terms(basis, fit, alone)
     # With as many terms as rows, the others can make up for any one of them.
-    if len(diverging) and len(request.basis.kept) < request.basis.data.counts.sum():
-        least = overfitting_effect(fit, inference.population.corrected) if sums else 0.0
-        nodes, sides[diverging], (df, effects[diverging]) = bound_terms(
-            request.basis, fit, sums, diverging, request.shift, _HIGHEST_LEVEL, least
+    if not len(alone) or len(basis.kept) >= basis.data.counts.sum():
+        return replace(
+            inference, profiles=tabulated(none, finite), boundary=Boundary(2, np.nan)
         )
-        found.append(nodes)
-    index, roots, values, slopes = TermNodes.of(found)
-    profiles = Profiles.of(index, sign * roots, sign * values, slopes, sign * sides)
-    return profiles, Boundary(df, np.where(sides, effects, np.nan))
+    rate, effect = (
+        design_effects(fit, inference.population.corrected) if sums else (1, 1)
+    )
+    separated, terms = find_separated(basis, fit), inference.terms[alone]
+    in_trials = separated.sample.block.groups is not None or inference.sampled
+    effect = max(rate, effect) if in_trials else effect
+
+    def bounded(rows: Separated) -> Profiles:
+        goal, sides = float(Boundary(df, effect).root(_HIGHEST_LEVEL)), none.copy()
+        shifts, overlap = request.shift * (alone == 0), sums.subsample if sums else None
+        nodes, sides[alone] = bound_terms(
+            basis, fit, overlap, rows, terms, shifts, goal
+        )
+        return tabulated(sides, finite, nodes._replace(terms=alone[nodes.terms]))
+
+    profiles, bounds = bounded(separated), None
+    if in_trials:
+        bounds = bounded(as_trials(separated, sums, not inference.sampled, rate))
+    boundary = Boundary(df, np.where(profiles.sides, effect, np.nan))
+    return replace(
+        inference, profiles=profiles, trial_profiles=bounds, boundary=boundary
+    )
 
 
 def _recentered(inference: Inference, request: Request) -> Inference:

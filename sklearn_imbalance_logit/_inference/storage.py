@@ -25,6 +25,9 @@ def export_inference(inference: Inference) -> dict[str, Any]:
     for name in _SANDWICHES:
         saved[name] = {key: m[upper] for key, m in saved[name]._asdict().items()}
     saved["leverages"] = inference.leverages and asdict(inference.leverages)
+    saved["trial_profiles"] = inference.trial_profiles and asdict(
+        inference.trial_profiles
+    )
     saved["references"] = inference.references and inference.references._asdict()
     return saved | {name: asdict(saved[name]) for name in ("coordinates", "profiles")}
 
@@ -45,6 +48,8 @@ def restore_inference(saved: dict[str, Any]) -> Inference:
         "coordinates": Coordinates(**saved["coordinates"]),
         "profiles": Profiles(**saved["profiles"]),
         "leverages": saved["leverages"] and GroupLeverages(**saved["leverages"]),
+        "trial_profiles": saved["trial_profiles"]
+        and Profiles(**saved["trial_profiles"]),
         "references": saved["references"] and References(**saved["references"]),
     }
     for name in _SANDWICHES:

@@ -11,8 +11,7 @@ from .._inference.divergence import diverging_terms
 from .._inference.inference import Inference
 from .._inference.storage import export_inference, restore_inference
 from .._linalg.factor import MAX_MATRIX_WIDTH
-from .._linalg.matrices import linear_scores
-from .._typing import Array, Matrix
+from .._typing import Array
 from .._validation.features import known_names
 from .._validation.limits import check_interval_width, check_size
 from .._validation.parameters import (
@@ -29,7 +28,7 @@ from .regime import choose_fit
 from .results import diagnose, diagnose_constant, infer, log_likelihood
 
 
-class OwenLimitLogisticRegression(QuestionMethods, RareEventClassifier):
+class OwenLimitLogisticRegression(QuestionMethods):
     """Logistic regression in the limit of an infinitely large majority class.
 
     With ``n`` events of mean ``m`` and majority rows ``x_i``, the slopes β* minimise::
@@ -43,6 +42,9 @@ class OwenLimitLogisticRegression(QuestionMethods, RareEventClassifier):
 
     Parameters
     ----------
+    formula : str, default=None
+        The terms, such as ``"site * treated + bs(age, df=4)"``; see :ref:`formulas`. By
+        default every column is a term, and one of text or categories is a factor.
     C : float or "auto", default=np.inf
         Inverse strength of a ridge penalty on the slopes, as in
         :class:`~sklearn.linear_model.LogisticRegression`. ``"auto"`` chooses one by
@@ -82,11 +84,11 @@ class OwenLimitLogisticRegression(QuestionMethods, RareEventClassifier):
 
     Attributes
     ----------
-    coef_ : ndarray of shape (1, n_features)
+    coef_ : ndarray of shape (1, n_terms)
         Slopes of the log-odds of ``classes_[1]``.
     intercept_ : ndarray of shape (1,)
         The intercept of those log-odds.
-    limit_coef_ : ndarray of shape (1, n_features) or None
+    limit_coef_ : ndarray of shape (1, n_terms) or None
         β*, whichever fit ``coef_`` holds. None if it does not exist or was not sought,
         as it is not under a penalty or at ``regime="finite"``.
     C_ : float
@@ -125,11 +127,12 @@ class OwenLimitLogisticRegression(QuestionMethods, RareEventClassifier):
     _schema = "owen"
     _inference_: Inference | None
     limit_coef_: Array | None
-    _private = ("_inference_", "_settings_")
+    _private = (*RareEventClassifier._private, "_inference_", "_settings_")
 
     def __init__(
         self,
         *,
+        formula: str | None = None,
         C: float | str = np.inf,
         regime: str = "auto",
         offset: str | int | None = None,
@@ -144,6 +147,7 @@ class OwenLimitLogisticRegression(QuestionMethods, RareEventClassifier):
         n_jobs: int | None = None,
         verbose: int = 0,
     ) -> None:
+        self.formula = formula
         self.C = C
         self.regime = regime
         self.offset = offset
@@ -201,7 +205,8 @@ class OwenLimitLogisticRegression(QuestionMethods, RareEventClassifier):
             self.diagnostics_ = diagnose(training, outcome, diverging)
         weights = "frequency" if problem.data.frequency else "sampling"
         self.diagnostics_["weights"] = None if sample_weight is None else weights
-        if warning := explain(problem, outcome, diverging, known_names(self)):
+        names = known_names(self) if self._design_ is None else self.term_names_
+        if warning := explain(problem, outcome, diverging, names):
             warnings.warn(warning, stacklevel=3)
         return self
 
@@ -252,6 +257,7 @@ class OwenLimitLogisticRegression(QuestionMethods, RareEventClassifier):
             intervals and not self._has_ambiguous_weights(training),
             self._control(self.tol, data.totals[1]),
             self._warm_theta(training),
+            self._design_,
         ), scale
 
     def _store(
@@ -261,9 +267,9 @@ class OwenLimitLogisticRegression(QuestionMethods, RareEventClassifier):
         self._inference_ = None
         if problem.intervals:
             self._inference_ = infer(
-                outcome, None if self.prevalence is None else shift, sign
+                problem, outcome, None if self.prevalence is None else shift, sign
             )
-        theta = outcome.parameters
+        theta = self._rebased(outcome.parameters)
         theta[0] += shift
         theta = sign * theta + 0.0
         self.classes_ = training.classes
@@ -278,6 +284,7 @@ class OwenLimitLogisticRegression(QuestionMethods, RareEventClassifier):
         assert outcome.model.solution is not None
         self.n_iter_ = np.array([outcome.model.solution.n_iter])
         self.regime_ = outcome.model.objective.loss.name
+        self._store_typical(training, problem.data)
         self._store_settings(training)
 
     def _store_constant(self, training: Training, log_odds: float) -> None:
@@ -299,11 +306,16 @@ class OwenLimitLogisticRegression(QuestionMethods, RareEventClassifier):
 
     def _export(self) -> dict[str, Any]:
         inference = self._inference_ and export_inference(self._inference_)
-        return {"inference": inference, "settings": self._settings_}
+        return super()._export() | {"inference": inference, "settings": self._settings_}
 
     def _restore(self, saved: dict[str, Any]) -> None:
+        super()._restore(saved)
         self._settings_ = saved["settings"]
         self._inference_ = saved["inference"] and restore_inference(saved["inference"])
 
-    def _log_odds(self, X: Matrix) -> Array:
-        return linear_scores(X, self.coef_[0], self.intercept_[0])
+    @property
+    def _linear_part(self) -> tuple[Array, float]:
+        return self.coef_[0], self.intercept_[0]
+
+    def _log_odds(self, X: Any) -> Array:
+        return self._linear_scores(X)

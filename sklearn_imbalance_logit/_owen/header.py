@@ -37,7 +37,10 @@ def describe_fit(model: Any, level: float, kind: str, method: str) -> dict[str, 
         header["Method"] = "Wald, by Goldman and Zhang's theorem"
     if inference.n_groups:
         ignored = ", which kind='model' ignores" * (kind == "model")
-        header["Groups"] = f"{inference.n_groups:,}{ignored}"
+        others = ", apart from any whose rows are all separated" * bool(
+            len(inference.pivots)
+        )
+        header["Groups"] = f"{inference.n_groups:,}{others}{ignored}"
     if facts["weights"]:
         header["Weights"] = (
             f"{facts['weights']} weights, totalling {facts['event_weight']:,.6g} on "

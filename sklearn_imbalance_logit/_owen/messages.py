@@ -6,8 +6,8 @@ from sklearn.exceptions import ConvergenceWarning
 from .._glm.newton import Status
 from .._inference.divergence import pure_references
 from .._linalg.factor import MAX_MATRIX_WIDTH
+from .._text import list_names
 from .._typing import Array
-from .._validation.terms import list_names
 from ..exceptions import NoLimitError, RegimeWarning, SeparationWarning
 from .limit import LARGEST_DISTANCE, LARGEST_VARIANCE_RATIO
 from .problem import Outcome, Problem, Shrinkage

@@ -7,6 +7,7 @@ import numpy as np
 
 from .._data.basis import Basis
 from .._data.dataset import Dataset
+from .._design.design import Design
 from .._glm.fit import Fit
 from .._glm.newton import Control
 from .._typing import Array
@@ -33,6 +34,7 @@ class Problem:
     intervals: bool
     control: Control
     start: Array | None = None
+    design: Design | None = None
 
     def start_in(self, data: Dataset) -> Array | None:
         return (

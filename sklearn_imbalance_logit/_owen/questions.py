@@ -5,23 +5,95 @@ from typing import Any
 import numpy as np
 
 from .._data.blocks import Block
-from .._inference.counts import is_indicator
-from .._inference.effects import marginal_effects
+from .._inference.anova import Hypothesis, adjusted, profiled_ratios
+from .._inference.estimates import Estimates
 from .._inference.hypotheses import WaldTest, contrast, joint_test, undetermined_terms
 from .._inference.inference import Inference
-from .._inference.risks import UnboundedError, compare_rows, rests_on_diverging
-from .._inference.summary import Summary, table_columns
+from .._inference.risks import UnboundedError, compare_rows
+from .._inference.summary import INTERCEPT, Summary, table_columns
+from .._text import list_names
 from .._typing import Array
-from .._validation.features import check_queries, name_features, row_batches
+from .._validation.features import name_terms, row_batches
+from .._validation.frames import read_queries
 from .._validation.parameters import check_choice
-from .._validation.terms import INTERCEPT, list_names, read_contrasts, read_hypothesis
+from .._validation.terms import read_contrasts, read_hypothesis
 from .._validation.weights import check_weights
 from .header import describe_fit, describe_odds, describe_risk
+from .margins import Margins
+from .results import hypotheses_of
 from .tables import TableMethods
 
 
 class QuestionMethods(TableMethods):
     """The methods that ask about several terms at once."""
+
+    def anova(self, *, kind: str = "population") -> Summary:
+        """Test each variable, or each term of the formula, by its likelihood ratio.
+
+        A term is tested after all the others that do not contain it (type II).
+
+        Parameters
+        ----------
+        kind : {"population", "model"}, default="population"
+            ``"population"`` applies Rao and Scott's adjustment, for groups, sampling
+            weights and a wrong model. ``"model"`` is the plain chi-squared test.
+
+        Returns
+        -------
+        Summary
+            A row for each term, with ``statistic``, ``df``, ``design_effect`` and
+            ``p_value``. The statistic is the rise in deviance without the term.
+        """
+        check_choice("kind", kind, ("population", "model"))
+        inference, design = self._prepared(kind), self._design_
+        if (
+            self._settings_["C"] != np.inf
+            or not inference.has_profiles
+            or not inference.model.any()
+        ):
+            raise ValueError(
+                "A likelihood-ratio test needs a finite fit without a ridge. Use "
+                "wald_test, or refit at C=np.inf: with firth=True, if the classes are "
+                "separated."
+            )
+        if design is None:
+            names = name_terms(self)
+            hypotheses = [
+                Hypothesis(np.array([i + 1]), np.empty(0, int))
+                for i in range(len(names))
+            ]
+            ratios = profiled_ratios(inference)
+        else:
+            names, hypotheses = (
+                [term.name for term in design.terms],
+                hypotheses_of(design),
+            )
+            assert inference.likelihood_ratios is not None
+            ratios = inference.likelihood_ratios
+        shown = [
+            i
+            for i, h in enumerate(hypotheses)
+            if "offset" not in inference.status[h.tested]
+        ]
+        deviances, df = ratios[:, shown]
+        tests = [
+            adjusted(inference, hypotheses[i], ratios[0, i], ratios[1, i], kind)
+            for i in shown
+        ]
+        effects, p_values = np.reshape(tests, (-1, 2)).T
+        header = describe_fit(self, 0.95, kind, "likelihood ratio, type II")
+        header["Tests"] = header.pop("Intervals").partition(", ")[2]
+        columns = {
+            "statistic": deviances,
+            "df": df.astype(int),
+            "design_effect": effects,
+            "p_value": p_values,
+        }
+        return Summary(
+            header,
+            [names[i] for i in shown],
+            columns | {"status": np.where(df, "ok", "aliased")},
+        )
 
     def wald_test(
         self, terms: Any, *, kind: str = "population", feature_names: Any = None
@@ -31,8 +103,9 @@ class QuestionMethods(TableMethods):
         Parameters
         ----------
         terms : list of str or int, or array-like of shape (n_contrasts, n_features)
-            Columns by name or position, such as the levels of a factor, of which any
-            that is aliased is passed over. Or a row of weights for each combination.
+            Slopes by name or position, of which any that is aliased is passed over. A
+            variable's name stands for all its terms. Or a row of weights for each
+            combination.
         kind : {"population", "conditional", "model"}, default="population"
             As in :meth:`conf_int`.
         feature_names : array-like of str, default=None
@@ -43,8 +116,8 @@ class QuestionMethods(TableMethods):
         WaldTest
             It has ``statistic``, ``df`` and ``p_value``.
         """
-        inference, names = self._prepared(kind), name_features(self, feature_names)
-        weights, listed = read_hypothesis(terms, names)
+        inference, names = self._prepared(kind), name_terms(self, feature_names)
+        weights, listed = read_hypothesis(terms, names, self._design_)
         estimated = weights @ (inference.status != "aliased") > 0
         if listed and estimated.any():
             weights = weights[estimated]
@@ -81,7 +154,7 @@ class QuestionMethods(TableMethods):
             A row for each sum, with Wald's interval and its odds ratio.
         """
         inference, sign = self._prepared(kind, confidence_level), self._orient(event)
-        names = name_features(self, feature_names)
+        names = name_terms(self, feature_names)
         matrix = read_contrasts(weights, names)
         _require_determined(inference, undetermined_terms(inference, matrix), names)
         table = contrast(inference, matrix, confidence_level, kind).times(sign)
@@ -102,10 +175,12 @@ class QuestionMethods(TableMethods):
         sample_weight: Any = None,
         feature_names: Any = None,
     ) -> Summary:
-        """Return each column's effect on the probability, averaged over some rows.
+        """Return each variable's effect on the probability, averaged over some rows.
 
-        A column that was 0/1 in ``fit`` gets its change from 0 to 1, and any other its
-        derivative. Each moves alone: for a factor or a polynomial, use :meth:`compare`.
+        A level gets its change from the reference, a 0/1 variable its change from 0 to
+        1, and any other its derivative. All of a variable's terms move with it. In a
+        bare matrix, dummies that exclude each other count as one factor, and a visible
+        product or power of other columns is refused.
 
         Parameters
         ----------
@@ -125,28 +200,28 @@ class QuestionMethods(TableMethods):
         Returns
         -------
         Summary
-            A row for each column. One that diverging terms decide has no interval.
+            A row for each number, and for each level but a reference.
         """
         inference, sign = self._prepared(kind, confidence_level), self._orient(event)
-        names, blocks = (
-            name_features(self, feature_names),
-            self._blocks(X, sample_weight),
+        margins, design = (
+            Margins(inference, confidence_level, kind, sign),
+            self._design_,
         )
-        if inference.counts is None:
-            discrete = np.all([is_indicator(block.raw) for block in blocks], axis=0)
+        if design is None:
+            rows = margins.of_columns(
+                self._blocks(X, sample_weight), name_terms(self, feature_names)
+            )
         else:
-            discrete = np.isfinite(inference.counts[1])
-        table = marginal_effects(
-            inference, blocks, discrete, confidence_level, kind, sign
-        )
-        status = inference.status[1:].copy()
-        if rests_on_diverging(inference, blocks):
-            status[status == "ok"] = "diverging"
-        for column in table[1:]:
-            column[(status != "ok") & (status != "penalized")] = np.nan
+            table = read_queries(self, design, X)
+            weight = check_weights(sample_weight, len(next(iter(table.values()))))
+            rows = list(margins.of_variables(design, table, weight))
+        names, tables, status = zip(*rows, strict=True)
         header = describe_risk(self, sign, "average marginal effect")
-        header |= describe_fit(self, confidence_level, kind, "delta method")
-        return Summary(header, names, table_columns(table, status, odds_ratios=False))
+        header |= describe_fit(self, confidence_level, kind, "Wald")
+        columns = table_columns(
+            Estimates(*np.hstack(tables)), np.array(status), odds_ratios=False
+        )
+        return Summary(header, list(names), columns)
 
     def compare(
         self,
@@ -186,7 +261,7 @@ class QuestionMethods(TableMethods):
         """
         inference, sign = self._prepared(kind, confidence_level), self._orient(event)
         check_choice("scale", scale, ("difference", "ratio"))
-        names = name_features(self, feature_names)
+        names = name_terms(self, feature_names)
         sets = [self._blocks(X, sample_weight) for X in (X1, X0)]
         ratio = scale == "ratio"
         try:
@@ -210,7 +285,7 @@ class QuestionMethods(TableMethods):
         )
 
     def _blocks(self, X: Any, sample_weight: Any) -> list[Block]:
-        X = check_queries(self, X)
+        X = self._term_matrix(X)
         weight = check_weights(sample_weight, X.shape[0])
         return [
             Block(X[batch], weight=None if weight is None else weight[batch])

@@ -6,9 +6,11 @@ from typing import Any
 import numpy as np
 
 from .._data.basis import Basis, find_basis
+from .._design.design import Design
 from .._glm.losses import LogisticLoss
 from .._glm.objective import Objective
 from .._glm.penalties import ridge
+from .._inference.anova import Hypothesis, likelihood_ratios
 from .._inference.inference import Inference, References
 from .._inference.prepare import Request, with_covariances, with_profiles
 from .._inference.scores import sum_scores
@@ -16,7 +18,7 @@ from .._linalg.precision import HALF_PRECISION
 from .._typing import Array
 from .._validation.training import Training
 from .messages import reason_for
-from .problem import Outcome
+from .problem import Outcome, Problem
 from .tilt import event_distance
 
 # Fewer groups than this, and no more than terms, leave nothing to compare.
@@ -90,18 +92,26 @@ def _class_sizes(training: Training) -> dict[str, Any]:
     }
 
 
-def infer(outcome: Outcome, prevalence_shift: float | None, sign: int) -> Inference:
+def infer(
+    problem: Problem, outcome: Outcome, prevalence_shift: float | None, sign: int
+) -> Inference:
     """Prepare the intervals. ``prevalence_shift`` is None unless the rate is known."""
     request = _request(outcome, prevalence_shift, sign)
+    if (design := problem.design) is not None and design.rebased_columns:
+        request = replace(request, references=_own_references(design))
     fit, basis = request.fit, request.basis
     inference = with_covariances(request)
     if 0 < inference.n_groups <= min(len(fit.objective.free), _FEWEST_GROUPS - 1):
         raise ValueError(
-            f"There are too few groups for clustered errors: {inference.n_groups}, "
-            f"for {len(fit.objective.free)} terms with the intercept. Use finer "
-            "groups, or set intervals=False."
+            f"There are too few groups for clustered errors: {inference.n_groups}. Use "
+            f"at least {_FEWEST_GROUPS}, or set intervals=False."
         )
     inference = with_profiles(request, inference)
+    if design is not None and problem.C == np.inf and fit.solution is not None:
+        ratios = likelihood_ratios(
+            basis, fit, hypotheses_of(design), problem.control.max_iter
+        )
+        inference = replace(inference, likelihood_ratios=ratios)
     predicting = outcome.parameters
     predicting[0] += prevalence_shift or 0.0
     if fit.solution is None and len(basis.kept) >= basis.data.counts.sum():
@@ -110,7 +120,8 @@ def infer(outcome: Outcome, prevalence_shift: float | None, sign: int) -> Infere
         shown, null = sign * predicting + 0.0, inference.null[:, :0]
         return replace(inference, status=status, reported=shown, null=null)
     apart = outcome.shrinkage or outcome.shift != outcome.likelihood_shift
-    if (apart and fit.solution is not None) or request.references is not None:
+    rebased = request.references is not None and not (design and design.rebased_columns)
+    if (apart and fit.solution is not None) or rebased:
         return replace(inference, predicting=sign * predicting + 0.0)
     return inference
 
@@ -136,6 +147,39 @@ def _request(outcome: Outcome, prevalence_shift: float | None, sign: int) -> Req
     penalized = outcome.shrinkage is None and np.isfinite(outcome.C)
     references = _references(basis, outcome.rank) if penalized else None
     return Request(basis, fit, sums, other, shift, known, sign, references)
+
+
+def hypotheses_of(design: Design) -> list[Hypothesis]:
+    """Pair each of a design's terms with those that contain it."""
+    sources = [{each.source for each in term.features} for term in design.terms]
+    columns = [
+        np.arange(term.columns.start, term.columns.stop) + 1 for term in design.terms
+    ]
+    return [
+        Hypothesis(
+            tested,
+            np.concatenate(
+                [
+                    tested[:0],
+                    *(
+                        c
+                        for c, other in zip(columns, sources, strict=True)
+                        if own < other
+                    ),
+                ]
+            ),
+        )
+        for tested, own in zip(columns, sources, strict=True)
+    ]
+
+
+def _own_references(design: Design) -> References:
+    """Return the first level of each factor that has a column for every level."""
+    factors = design.rebased_columns
+    null = np.zeros((design.width + 1, len(factors)))
+    for i, columns in enumerate(factors):
+        null[0, i], null[1:][columns, i] = -1, 1
+    return References(np.array([1 + columns.start for columns in factors]), null)
 
 
 def _references(basis: Basis, rank: int | None) -> References | None:

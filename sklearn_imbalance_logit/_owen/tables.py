@@ -6,27 +6,26 @@ import numpy as np
 from scipy.special import expit
 from sklearn.utils.validation import check_is_fitted
 
+from .._base.classifier import RareEventClassifier
 from .._base.lazy import score_lazily
 from .._data.pieces import is_lazy
 from .._inference.inference import KINDS, METHODS, Inference
-from .._inference.summary import Summary, table_columns
+from .._inference.summary import INTERCEPT, Summary, table_columns
 from .._typing import Array
-from .._validation.features import check_queries, name_features, row_batches
+from .._validation.features import name_terms, row_batches
 from .._validation.labels import position_of
 from .._validation.limits import check_interval_width
 from .._validation.parameters import check_choice, check_flag, check_fraction
-from .._validation.terms import INTERCEPT
 from ..exceptions import SizeLimitError
 from .header import describe_fit, describe_odds
+from .layout import lay_out
 from .penalized import MODERATE_WIDTH
 
 
-class TableMethods:
+class TableMethods(RareEventClassifier):
     """The methods that read a fitted model's ``Inference`` term by term."""
 
-    n_features_in_: int
-    classes_: Array
-    rare_class_: Any
+    coef_: Array
     diagnostics_: dict[str, Any]
     _inference_: Inference | None
     _settings_: dict[str, Any]
@@ -45,7 +44,7 @@ class TableMethods:
                 "rows or sampling weights, and the intervals of the two differ. Refit "
                 "with weight_type='frequency' or weight_type='sampling'."
             )
-        check_interval_width(self.n_features_in_)
+        check_interval_width(self.coef_.shape[1])
         setting = self._settings_["intervals"]
         error = SizeLimitError if setting else ValueError
         scope = f", which stops at {MODERATE_WIDTH} columns" if setting else ""
@@ -132,8 +131,11 @@ class TableMethods:
         if is_lazy(X):
             method, template = "predict_proba_interval", np.empty((0, 2))
             return score_lazily(self, method, X, template, confidence_level)
-        X = check_queries(self, X)
-        batches = (X[each] for each in row_batches(X.shape[0], 64 * X.shape[1], 4096))
+        batches = (
+            rows[each]
+            for rows in self._term_batches(X)
+            for each in row_batches(rows.shape[0], 64 * rows.shape[1], 4096)
+        )
         return expit(inference.score_intervals(batches, confidence_level))
 
     def summary(
@@ -164,11 +166,12 @@ class TableMethods:
         Returns
         -------
         Summary
-            It prints as text, renders in a notebook, and has ``to_pandas()``.
+            It prints as text and renders in a notebook, and has ``to_pandas()``,
+            ``to_markdown()`` and ``to_latex()``.
         """
         inference = self._prepared(kind, confidence_level)
         check_choice("method", method, METHODS)
-        sign, names = self._orient(event), name_features(self, feature_names)
+        sign, names = self._orient(event), name_terms(self, feature_names)
         table = inference.coefficients(confidence_level, kind, method).times(sign)
         counts = np.full((2, len(names) + 1), np.nan)
         if inference.counts is not None:
@@ -181,4 +184,12 @@ class TableMethods:
         header = describe_odds(self, sign) | describe_fit(
             self, confidence_level, kind, "profile" if profiled else "Wald"
         )
-        return Summary(header, [INTERCEPT, *names], columns)
+        if self.classes_[::sign][1] != self.rare_class_ and np.isfinite(counts).any():
+            header["Events"] = "rows of the rare class, whose odds are not those shown"
+        if (design := self._design_) is None:
+            return Summary(header, [INTERCEPT, *names], columns)
+        columns["status"][[1 + each.start for each in design.rebased_columns]] = (
+            "reference"
+        )
+        lines = lay_out(design, columns, self.diagnostics_)
+        return Summary(header, [INTERCEPT, *names], columns, lines)

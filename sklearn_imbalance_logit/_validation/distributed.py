@@ -3,11 +3,15 @@
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from sklearn.utils import check_array
 
 from .._data.blocks import Block
 from .._data.rows import cut
-from .dtypes import numeric_values
+from .._design.design import Design
+from .._design.dtypes import numeric_values
+from .features import has_gaps
+from .frames import read_planned
 from .groups import read_groups
 from .labels import Tally, read_labels, tally
 from .weights import read_weights
@@ -18,11 +22,24 @@ def tally_piece(y: Any, weight: Any) -> Tally:
     return tally(read_labels(y, len(y)), read_weights(weight, len(y)))
 
 
+def piece_has_gaps(X: Any) -> bool:
+    """Say whether a piece of numeric data holds NaN."""
+    return (
+        not sparse.issparse(X)
+        and len(X) > 0
+        and has_gaps(check_array(X, ensure_all_finite=False))
+    )
+
+
 def read_piece(
-    rare_class: Any, X: Any, y: Any, weight: Any, groups: Any
+    design: Design | None, rare_class: Any, X: Any, y: Any, weight: Any, groups: Any
 ) -> list[Block]:
     """Validate one piece of the training data, and cut it into blocks."""
-    if X.shape[0]:
+    if design is not None and X.shape[0]:
+        X = design.matrix(design.read(read_planned(design, X)))
+    elif design is not None:
+        X = (sparse.csr_array if design.is_sparse else np.empty)((0, design.width))
+    elif X.shape[0]:
         X = check_array(
             numeric_values(X),
             accept_sparse="csr",

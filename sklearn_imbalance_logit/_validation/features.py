@@ -10,10 +10,11 @@ from scipy import sparse
 from sklearn import get_config
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from .._design.design import missing_error
+from .._design.dtypes import numeric_values
+from .._text import list_names
 from .._typing import Array, Matrix
-from .dtypes import numeric_values
 from .limits import check_width
-from .terms import list_names
 
 # Up to this many values, a mask is quicker than a sum. Beyond, it would cost memory.
 _SMALL = 2**18
@@ -41,8 +42,11 @@ def _is_plain(X: Any) -> bool:
     )
 
 
-def check_queries(estimator: Any, X: Any) -> Matrix:
-    """Validate rows to be scored, as a dense array of any numeric type, or CSR."""
+def check_queries(estimator: Any, X: Any, fill: Array | None = None) -> Matrix:
+    """Validate rows to be scored, as a dense array of any numeric type, or CSR.
+
+    ``fill`` stands in for each column's missing values, in dense rows.
+    """
     values = numeric_values(X)
     # Anything that is not plainly right falls through to the full check and its errors.
     if _is_plain(values) and _has_fitted_columns(estimator, X) and _is_finite(values):
@@ -52,6 +56,8 @@ def check_queries(estimator: Any, X: Any) -> Matrix:
         estimator, X, reset=False, accept_sparse="csr", ensure_all_finite=False
     )
     X = sparse.csr_array(X) if sparse.issparse(X) else X
+    if fill is not None and not sparse.issparse(X) and not _is_finite(X):
+        X = np.where(np.isnan(X), fill, X)
     if not get_config()["assume_finite"]:
         require_finite(X, type(estimator).__name__, known_names(estimator))
     return X
@@ -67,15 +73,25 @@ def require_finite(X: Matrix, estimator_name: str, names: Array | None) -> None:
     values = X.data if sparse.issparse(X) else X
     if _is_finite(values) or not (wrong := ~np.isfinite(values)).any():
         return
-    columns = np.unique(X.indices[wrong] if sparse.issparse(X) else wrong.nonzero()[1])
-    where = list_names((columns if names is None else names[columns]).tolist())
-    what, advice = "infinity", "The logarithm of zero is a common cause."
-    if np.isnan(values).any():
-        what, advice = "NaN", "Impute missing values, or drop their rows."
-    raise ValueError(
-        f"Input X contains {what}, which {estimator_name} does not accept. Not every "
-        f"value is finite in column{'s' * (len(columns) > 1)} {where}. {advice}"
+    gaps = np.isnan(values)
+    wrong = gaps if gaps.any() else wrong
+    columns, counts = np.unique(
+        X.indices[wrong] if sparse.issparse(X) else wrong.nonzero()[1],
+        return_counts=True,
     )
+    named = (columns if names is None else np.asarray(names)[columns]).tolist()
+    if gaps.any():
+        raise missing_error(dict(zip(named, counts, strict=True)))
+    raise ValueError(
+        f"Input X contains infinity, which {estimator_name} does not accept. Not every "
+        f"value is finite in column{'s' * (len(columns) > 1)} {list_names(named)}. The "
+        "logarithm of zero is a common cause."
+    )
+
+
+def has_gaps(X: Any) -> bool:
+    """Say whether dense numbers hold NaN."""
+    return isinstance(X, np.ndarray) and not _is_finite(X) and bool(np.isnan(X).any())
 
 
 def _has_fitted_columns(estimator: Any, X: Any) -> bool:
@@ -101,22 +117,32 @@ def row_batches(n_rows: int, row_bytes: float, most: int) -> Iterator[slice]:
     return (slice(start, start + size) for start in range(0, n_rows, size))
 
 
-def name_features(estimator: Any, names: Any = None) -> list[str]:
-    """Return the given names, or those seen in ``fit``, or x0, x1 and so on."""
-    width = estimator.n_features_in_
+def name_variables(estimator: Any) -> list[str]:
+    """Return the names of X's columns in ``fit``, or x0, x1 and so on."""
+    if (names := known_names(estimator)) is None:
+        return [f"x{column}" for column in range(estimator.n_features_in_)]
+    return names.tolist()
+
+
+def name_terms(estimator: Any, names: Any = None) -> list[str]:
+    """Return the given names, or else the model's own, one for each slope."""
+    design = getattr(estimator, "_design_", None)
+    own = name_variables(estimator) if design is None else design.names
     if names is None:
-        names = known_names(estimator)
-    if names is None:
-        return [f"x{column}" for column in range(width)]
-    if isinstance(names, str) or len(names) != width:
-        raise ValueError(f"feature_names must hold {width} names, one for each column.")
+        return own
+    if design is not None and list(names) == name_variables(estimator):
+        return own
+    if isinstance(names, str) or len(names) != len(own):
+        raise ValueError(
+            f"feature_names must hold {len(own)} names, one for each column."
+        )
     return [str(name) for name in names]
 
 
 def warn_of_doubtful(estimator: Any, columns: Array) -> None:
     """Name the columns of which a fit could not tell whether they are redundant."""
     if len(columns):
-        names = name_features(estimator)
+        names = name_terms(estimator)
         message = (
             f"Columns {[names[column] for column in columns]} differ from a "
             "combination of the others by little more than rounding, so it cannot be "

@@ -129,7 +129,8 @@ def position_of(label: Any, classes: Array, name: str) -> int:
     """Return the position of a label that the caller named."""
     known = classes.tolist()
     if np.ndim(label) or label not in known:
-        raise ValueError(f"{name}={label!r} is not one of the classes {known}.")
+        hint = " A meta-estimator recodes sorted labels as 0 and 1." * (known == [0, 1])
+        raise ValueError(f"{name}={label!r} is not one of the classes {known}.{hint}")
     return known.index(label)
 
 

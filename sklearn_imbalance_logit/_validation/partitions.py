@@ -7,22 +7,28 @@ from sklearn.utils.validation import validate_data
 
 from .._data.pieces import is_frame, is_lazy, split
 from .._data.tasks import compute, recut
+from .._design.dtypes import check_numeric
 from .._extras import import_extra
 from .._linalg.matrices import stack
-from .dtypes import check_numeric
 from .pairing import paired_lengths
 
 
-def check_header(estimator: Any, X: Any, *, reset: bool) -> None:
-    """Check the width of a Dask collection, and its columns' names and types."""
+def header_of(X: Any) -> Any:
+    """Return a Dask collection's columns, without any rows."""
     if X.ndim != 2:
         raise ValueError(f"Expected a 2D Dask array or data frame, got {X.ndim}D.")
     if is_frame(X):
-        header = import_extra("dask.dataframe.utils", "dask").make_meta(X)
+        return import_extra("dask.dataframe.utils", "dask").make_meta(X)
+    return np.empty((0, X.shape[1]))
+
+
+def check_header(estimator: Any, X: Any) -> None:
+    """Check the width of a Dask collection to be scored, and its columns."""
+    header, design = header_of(X), estimator._design_
+    if design is None:
         check_numeric(header)
-    else:
-        header = np.empty((0, X.shape[1]))
-    validate_data(estimator, header, reset=reset, skip_check_array=True)
+    if design is None or not design.by_name:
+        validate_data(estimator, header, reset=False, skip_check_array=True)
 
 
 class Partitions:

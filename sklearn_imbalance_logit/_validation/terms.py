@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_array
 
+from .._design.design import Design
+from .._inference.summary import INTERCEPT
+from .._text import list_names
 from .._typing import Array
-
-INTERCEPT = "(intercept)"
 
 
 def _place(term: Any, names: list[str]) -> int:
@@ -62,7 +63,9 @@ def read_contrasts(weights: Any, names: list[str]) -> Array:
     return matrix.T
 
 
-def read_hypothesis(terms: Any, names: list[str]) -> tuple[Array, bool]:
+def read_hypothesis(
+    terms: Any, names: list[str], design: Design | None
+) -> tuple[Array, bool]:
     """Read some terms or a matrix, and say whether it was a list of terms."""
     if hasattr(terms, "columns") or isinstance(terms, Mapping) or np.ndim(terms) > 1:
         return read_contrasts(terms, names), False
@@ -71,15 +74,17 @@ def read_hypothesis(terms: Any, names: list[str]) -> tuple[Array, bool]:
     )
     if not listed:
         raise ValueError("A test needs at least one term.")
+    if design is not None:
+        named = (design.columns_of(t) if isinstance(t, str) else [] for t in listed)
+        listed = [
+            each for t, own in zip(listed, named, strict=True) for each in own or [t]
+        ]
     places = [_place(term, names) for term in listed]
+    if design is not None:
+        # Two variables may share an interaction.
+        places = list(dict.fromkeys(places))
     if len(set(places)) < len(places):
         raise ValueError(
             f"{listed} names a term twice. A row of weights goes in a list of rows."
         )
     return 1.0 * (np.array(places)[:, None] == np.arange(len(names) + 1)), True
-
-
-def list_names(names: list[str], most: int = 20) -> str:
-    """Quote some names for a message."""
-    listed, rest = ", ".join(map(repr, names[:most])), len(names) - most
-    return f"{listed} and {rest:,} more" if rest > 0 else listed

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from scipy.special import logit
+from sklearn.utils.validation import validate_data
 
 from .._data.blocks import Block
 from .._data.dask_rows import DaskRows
@@ -19,12 +20,20 @@ from .._data.tasks import reduce_pieces
 from .._data.threads import block_threads
 from .._linalg.matrices import dense
 from .._typing import Array
-from .distributed import read_piece, tally_piece
-from .features import check_training, find_offset, known_names, require_finite
+from .distributed import piece_has_gaps, read_piece, tally_piece
+from .features import (
+    check_training,
+    find_offset,
+    has_gaps,
+    known_names,
+    name_variables,
+    require_finite,
+)
+from .frames import as_columns, learned, plan_for, read_planned, survey, wants_design
 from .groups import read_groups
 from .labels import Tally, choose_rare, is_conventional, read_labels, tally
 from .limits import LARGEST_VALUE, SMALLEST_SPREAD, check_stored, check_width
-from .partitions import Partitions, check_header, in_memory
+from .partitions import Partitions, header_of, in_memory
 from .weights import read_weights
 
 
@@ -33,6 +42,7 @@ class Training:
     """Checked training data. Per-class arrays list the majority, then the events.
 
     ``offset`` is that column's place in ``theta``, which starts with the intercept.
+    ``means`` are the columns', unless the caller's own rows were sparse.
     """
 
     rows: Rows
@@ -42,7 +52,8 @@ class Training:
     totals: Array
     squared_weights: Array
     whole_weights: bool
-    offset: int | None = None
+    offset: int | None
+    means: Array | None
 
     def describe(
         self, *, center: bool = True, weight_scale: float = 1.0, frequency: bool = True
@@ -94,7 +105,10 @@ def open_training(
         rows.threads = threads
         offset = find_offset(estimator, estimator.offset)
         name, names = type(estimator).__name__, known_names(estimator)
-        rows.reduce(lambda block: check_values(block, name, names))
+        if (design := estimator._design_) is not None and offset is not None:
+            label = name_variables(estimator)[offset]
+            offset = next(t.columns.start for t in design.terms if t.name == label)
+        sums = rows.reduce(partial(_checked_sums, name, names, design is not None))
         counts, totals, squares = counted.sums[[1 - rare, rare]].T
         if offset is not None and estimator.prevalence is not None and totals.all():
             _refuse_double_correction(estimator, rows, offset, totals)
@@ -107,6 +121,7 @@ def open_training(
             squares,
             counted.whole_weights,
             None if offset is None else offset + 1,
+            sums[1:] / sums[0] if len(sums) else None,
         )
 
 
@@ -116,13 +131,26 @@ def _read(
     X, y, sample_weight, groups = in_memory(
         X, y=y, sample_weight=sample_weight, groups=groups
     )
-    X = check_training(estimator, X)
-    if keeps_rows:
+    designed = wants_design(estimator, X)
+    if designed:
+        validate_data(estimator, X := as_columns(X), skip_check_array=True)
+    else:
+        X = check_training(estimator, X)
+        designed = estimator._is_tuned and has_gaps(X)
+    plan = plan_for(estimator, X) if designed else None
+    if keeps_rows and plan is None:
         check_stored(X.size)
     y = read_labels(y, X.shape[0])
     weight = read_weights(sample_weight, X.shape[0])
     counted = tally(y, weight)
     rare = _choose_event(estimator, counted)
+    estimator._design_ = None
+    if plan is not None:
+        table = read_planned(plan, X)
+        design = estimator._design_ = learned(plan, table, weight)
+        if keeps_rows:
+            check_stored(len(y) * design.stored)
+        X = design.matrix(design.read(table))
     blocks = cut(X, y == counted.classes[rare], weight, read_groups(groups, len(y)))
     return LocalRows(blocks), counted, rare
 
@@ -130,18 +158,25 @@ def _read(
 def _read_lazy(
     estimator: Any, X: Any, y: Any, sample_weight: Any, groups: Any, keeps_rows: bool
 ) -> tuple[Rows, Tally, int]:
-    check_header(estimator, X, reset=True)
-    check_width(estimator.n_features_in_)
+    validate_data(estimator, header := header_of(X), skip_check_array=True)
+    check_width(width := estimator.n_features_in_)
     partitions = Partitions(X, y=y, sample_weight=sample_weight, groups=groups)
     columns = list(partitions.columns.values())
     counted = reduce_pieces(tally_piece, add, *columns[:2])
     rare = _choose_event(estimator, counted)
-    read = partial(read_piece, counted.classes[rare])
-    pieces = [partitions.features, *columns]
-    rows = DaskRows(read, pieces, counted.n_rows, estimator.n_features_in_)
+    pieces, design = [partitions.features, *columns], None
+    if wants_design(estimator, header) or (
+        estimator._is_tuned and reduce_pieces(piece_has_gaps, max, pieces[0])
+    ):
+        plan = plan_for(estimator, header)
+        design = learned(plan, *survey(plan, counted.n_rows, pieces[0], columns[1]))
+        width = design.width
+    estimator._design_ = design
+    read = partial(read_piece, design, counted.classes[rare])
+    rows = DaskRows(read, pieces, counted.n_rows, width)
     if not keeps_rows:
         return rows, counted, rare
-    check_stored(rows.n_rows * rows.n_columns)
+    check_stored(rows.n_rows * (width if design is None else design.stored))
     return LocalRows(rows.reduce(lambda block: [block])), counted, rare
 
 
@@ -191,6 +226,13 @@ def _implied_majority(offset: int, block: Block) -> tuple[int, float]:
     index = block.present(False)
     values = dense(block.X[:, [offset]])[index, 0]
     return int(np.count_nonzero(values < 0)), block.weights[index] @ np.exp(values)
+
+
+def _checked_sums(name: str, names: Any, designed: bool, block: Block) -> Array:
+    check_values(block, name, None if designed else names)
+    if sparse.issparse(block.raw) and not designed:
+        return np.empty(0)
+    return block.moments(block.weights)
 
 
 def check_values(block: Block, estimator_name: str, names: Any) -> int:

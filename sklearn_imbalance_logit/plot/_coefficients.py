@@ -9,7 +9,6 @@ from .._linalg.precision import TINY
 from .._owen.estimator import OwenLimitLogisticRegression
 from .._typing import Array
 from .._validation.pipelines import output_names, unwrap
-from .._validation.terms import INTERCEPT
 from ._canvas import axes, plain
 
 _LONGEST_NAME = 40
@@ -20,7 +19,8 @@ _LARGEST_LOG_RATIO = 100.0
 class CoefficientDisplay:
     """A forest plot of slopes, odds ratios or effects, with their intervals.
 
-    An interval that is unbounded ends in an arrow, and an aliased term is a cross.
+    An interval that is unbounded ends in an arrow, and an aliased term is a cross. A
+    factor's levels stand under its name, with a square for the reference.
 
     Parameters
     ----------
@@ -96,7 +96,9 @@ class CoefficientDisplay:
         CoefficientDisplay
             This display.
         """
-        terms, header = self.summary.terms[self._shown], self.summary.header
+        terms, header = list(self.summary._outline()), self.summary.header
+        if "estimate" not in self.summary.columns:
+            raise ValueError("This table holds tests, and has no estimates to draw.")
         if self.odds_ratio and "Effect" in header:
             raise ValueError(
                 "odds_ratio=True is for slopes, and this is a table of effects."
@@ -111,8 +113,15 @@ class CoefficientDisplay:
             ax.xaxis.set_minor_formatter("{x:g}")
         ax.axvline(self._place(np.zeros(1))[0], color="0.4", linewidth=0.8, zorder=1)
         height = 72 * ax.get_position().height * ax.figure.bbox.height / ax.figure.dpi
-        labels = [plain(_shorten(term)) for term in terms]
+        labels = [plain(_shorten(label)) for label, _, _ in terms]
         ax.set_yticks(range(len(terms)), labels, size=min(10, height / len(terms)))
+        for text, (_, is_level, values) in zip(
+            ax.get_yticklabels(), terms, strict=True
+        ):
+            text.set(
+                weight="bold" if values is None else "normal",
+                style="italic" if is_level else "normal",
+            )
         ax.set_ylim(len(terms) - 0.5, -0.5)
         ax.grid(axis="y", color="0.93")
         ax.set_axisbelow(True)
@@ -125,10 +134,6 @@ class CoefficientDisplay:
         level, _, kind = header["Intervals"].partition(", ")
         ax.set_xlabel(plain(f"{what} ({level} {kind} interval)"))
         return self
-
-    @property
-    def _shown(self) -> slice:
-        return slice(self.summary.terms[0] == INTERCEPT, None)
 
     @property
     def _is_risk_ratio(self) -> bool:
@@ -144,11 +149,15 @@ class CoefficientDisplay:
         return np.exp(np.clip(values, -_LARGEST_LOG_RATIO, _LARGEST_LOG_RATIO))
 
     def _draw_terms(self, ax: Any) -> None:
-        columns = self.summary.columns
-        status = columns["status"][self._shown]
-        rows = np.arange(len(status))
+        lines = {
+            i: each for i, (*_, each) in enumerate(self.summary._outline()) if each
+        }
+        rows, status = (
+            np.array(list(lines)),
+            np.array([v["status"] for v in lines.values()]),
+        )
         values = np.array(
-            [columns[key][self._shown] for key in ("lower", "estimate", "upper")]
+            [[v[key] for v in lines.values()] for key in ("lower", "estimate", "upper")]
         )
         if self._is_risk_ratio:
             values = np.log(np.maximum(values, TINY))
@@ -161,6 +170,7 @@ class CoefficientDisplay:
             "ok": {"color": "C0", "label": "estimate"},
             "diverging": {"color": "C1", "mfc": "white", "label": "no finite estimate"},
             "penalized": {"color": "C1", "mfc": "white", "label": "set by the penalty"},
+            "reference": {"color": "0.4", "marker": "s", "label": "reference level"},
             "offset": {"color": "0.4", "marker": "|", "label": "offset, held fixed"},
             "aliased": {
                 "color": "0.4",

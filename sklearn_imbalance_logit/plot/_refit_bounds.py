@@ -5,10 +5,8 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import expit
 
-from .._linalg.matrices import linear_scores
 from .._minimax.logistic.classifier import SampleMinimaxClassifier
 from .._typing import Array
-from .._validation.features import check_queries
 from .._validation.pipelines import transform, unwrap
 from ._canvas import axes, plain, read_feature
 
@@ -87,10 +85,7 @@ class RefitBoundsDisplay:
         rows, labels = transform(heads, X), model.classes_.tolist()
         rare = labels.index(model.rare_class_)
         bounds = model.predict_proba_bounds(rows)
-        intercept = model.base_intercept_[0] + model.shift_
-        scores = (1 if rare else -1) * linear_scores(
-            check_queries(model, rows), model.base_coef_[0], intercept
-        )
+        scores = (1 if rare else -1) * (model._linear_scores(rows) + model.shift_)
         values = scores.argsort().argsort() + 1
         label = "Rows, ranked by the plug-in's probability"
         if feature is not None:

@@ -6,12 +6,12 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ..._base.state import atomic
+from ..._design.dtypes import check_numeric
 from ..._linalg.factor import Factor
 from ..._linalg.matrices import row_dots
 from ..._linalg.rank import independent, null_components, null_vectors
 from ..._typing import Array
 from ..._validation.covariance import read_covariance
-from ..._validation.dtypes import check_numeric
 from ..._validation.features import row_batches
 from ..._validation.limits import MAX_REGRESSION_RANK, check_size
 from ..._validation.partitions import in_memory

@@ -1,14 +1,16 @@
 """The logistic Sample Minimax Predictor, as a scikit-learn classifier."""
 
+import itertools
 import warnings
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import fields, replace
 from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
 from scipy.special import expit
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.validation import check_is_fitted
 
 from ..._base.classifier import RareEventClassifier
 from ..._base.lazy import score_lazily
@@ -22,8 +24,8 @@ from ..._glm.leave_one_out import left_out
 from ..._glm.newton import Control, Status
 from ..._glm.tuning import TunedFit, tune
 from ..._linalg.factor import MAX_MATRIX_WIDTH
-from ..._typing import Array, Matrix
-from ..._validation.features import check_queries, warn_of_doubtful
+from ..._typing import Array
+from ..._validation.features import warn_of_doubtful
 from ..._validation.limits import check_size
 from ..._validation.parameters import check_flag, check_positive
 from ..._validation.training import Training, open_training
@@ -56,6 +58,9 @@ class SampleMinimaxClassifier(RareEventClassifier):
 
     Parameters
     ----------
+    formula : str, default=None
+        The terms, such as ``"site * treated + bs(age, df=4)"``; see :ref:`formulas`. By
+        default every column is a term, and one of text or categories is a factor.
     C : float, "auto" or "theory", default=1.0
         Inverse strength of the ridge penalty, as in
         :class:`~sklearn.linear_model.LogisticRegression`. ``"auto"`` chooses it by
@@ -88,7 +93,7 @@ class SampleMinimaxClassifier(RareEventClassifier):
 
     Attributes
     ----------
-    base_coef_ : ndarray of shape (1, n_features)
+    base_coef_ : ndarray of shape (1, n_terms)
         Slopes of the fit with no added row, for the log-odds of ``classes_[1]``.
         Where ``C=np.inf`` leaves no finite fit, they are those of a weak prior.
     base_intercept_ : ndarray of shape (1,)
@@ -125,11 +130,13 @@ class SampleMinimaxClassifier(RareEventClassifier):
     """
 
     _schema = "minimax"
-    _private = ("_problem_", "_model_")
+    _private = (*RareEventClassifier._private, "_problem_", "_model_")
+    _remainder = "(refits)"
 
     def __init__(
         self,
         *,
+        formula: str | None = None,
         C: float | str = 1.0,
         calibrate: bool | str = "auto",
         fit_intercept: bool = True,
@@ -142,6 +149,7 @@ class SampleMinimaxClassifier(RareEventClassifier):
         n_jobs: int | None = None,
         verbose: int = 0,
     ) -> None:
+        self.formula = formula
         self.C = C
         self.calibrate = calibrate
         self.fit_intercept = fit_intercept
@@ -257,7 +265,7 @@ class SampleMinimaxClassifier(RareEventClassifier):
         width = training.rows.n_columns
         rows = sparse.csr_array((2, width)), np.array([False, True]), None
         fitted = Problem(*rows, np.full(width, np.inf), np.inf, log_odds_shift=log_odds)
-        self._restore(vars(fitted))
+        self._load(fitted)
         self.C_, self.caution_, self.shift_ = 0.0, 1.0, 0.0
         self.base_coef_ = np.zeros((1, width))
         self.base_intercept_ = np.array([self._sign * log_odds])
@@ -284,17 +292,26 @@ class SampleMinimaxClassifier(RareEventClassifier):
         )
         self.classes_ = training.classes
         self.rare_class_ = training.classes[training.rare]
-        theta = fitted.model.encoding.raw(fitted.solution.theta)
+        theta = self._rebased(fitted.model.encoding.raw(fitted.solution.theta))
         self.base_coef_ = self._sign * theta[None, 1:]
         self.base_intercept_ = self._sign * (theta[:1] + prevalence_shift)
         self.caution_ = calibration.weight
         self.shift_ = self._sign * calibration.shift + 0.0
+        self._store_typical(training, data)
+
+    @property
+    def _linear_part(self) -> tuple[Array, float]:
+        return self.base_coef_[0], self.base_intercept_[0]
 
     def _export(self) -> dict[str, Any]:
-        return vars(self._problem_)
+        return super()._export() | vars(self._problem_)
 
     def _restore(self, saved: dict[str, Any]) -> None:
-        self._problem_ = Problem(**saved)
+        super()._restore(saved)
+        self._load(Problem(**{each.name: saved[each.name] for each in fields(Problem)}))
+
+    def _load(self, problem: Problem) -> None:
+        self._problem_ = problem
         with block_threads(None) as threads:
             self._model_ = load_model(self._problem_, threads)
 
@@ -304,27 +321,37 @@ class SampleMinimaxClassifier(RareEventClassifier):
         return 1 if self.rare_class_ == self.classes_[1] else -1
 
     def _from_refits(
-        self, X: Matrix, read: Callable[[Refits], Array], **changes: Any
+        self, X: Any, read: Callable[[Refits], Array], **changes: Any
     ) -> Array:
         """Refit for every row, and collect what ``read`` makes of each batch."""
+        batches = self._term_batches(X)
+        first = next(batches)
         self._check_shared_parameters()
         problem = self._problem_
         request = Request(
             problem.added_weight, problem.penalty_share, self.tol, self.max_iter
         )
         progress = Progress(f"{type(self).__name__} scoring", self.verbose)
-        result, failures = score_rows(
-            self._model_, X, request._replace(**changes), read, self.n_jobs, progress
-        )
-        if failures:
+        results = [
+            score_rows(
+                self._model_,
+                rows,
+                request._replace(**changes),
+                read,
+                self.n_jobs,
+                progress,
+            )
+            for rows in itertools.chain([first], batches)
+        ]
+        if failures := sum(count for _, count in results):
             message = (
                 f"{failures} refits did not converge in max_iter={self.max_iter} "
                 "iterations, so their rows may be outside tol. Raise max_iter."
             )
             warnings.warn(message, ConvergenceWarning, stacklevel=4)
-        return result
+        return np.concatenate([result for result, _ in results])
 
-    def _log_odds(self, X: Matrix) -> Array:
+    def _log_odds(self, X: Any) -> Array:
         odds = self._from_refits(X, Refits.log_odds)
         odds += self._problem_.log_odds_shift
         return self._sign * odds
@@ -348,9 +375,7 @@ class SampleMinimaxClassifier(RareEventClassifier):
         """
         if is_lazy(X):
             return score_lazily(self, "predict_proba_bounds", X, np.empty((0, 2)))
-        odds = self._from_refits(
-            check_queries(self, X), Refits.scores, for_margins=True
-        )
+        odds = self._from_refits(X, Refits.scores, for_margins=True)
         odds += self._problem_.log_odds_shift
         return expit(self._sign * odds[:, :: self._sign])
 
@@ -380,7 +405,8 @@ class SampleMinimaxClassifier(RareEventClassifier):
             return score_lazily(
                 self, "_log_normalizers", X, np.empty(0), in_order=False
             )
-        X, share = check_queries(self, X), 1 / (self._problem_.total_weight + 1)
+        check_is_fitted(self)
+        share = 1 / (self._problem_.total_weight + 1)
         return self._from_refits(
             X, Refits.log_normalizers, weight=1.0, penalty_share=share
         )

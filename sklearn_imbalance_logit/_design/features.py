@@ -1,0 +1,181 @@
+"""The factors of which terms are products: numbers, flags and categories.
+
+A feature ``read``s a table into one compact value a row, and can ``expand`` those into
+its columns. A new kind of term is a new ``Feature``, whose fields are plain values.
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from .._typing import Array, Matrix
+from .expressions import evaluate, parse
+from .formula import Source
+from .table import Column, Label, Levels, Table, read_levels
+
+MISSING = "(missing)"
+
+
+@dataclass(frozen=True, eq=False)
+class Feature(ABC):
+    """Some columns that are made from one column of X, or from one expression."""
+
+    text: str
+    is_column: bool
+
+    @property
+    def source(self) -> Source:
+        return Source(self.text, self.is_column)
+
+    @property
+    @abstractmethod
+    def names(self) -> list[str]:
+        """One for each column."""
+
+    @property
+    def width(self) -> int:
+        return len(self.names)
+
+    @property
+    def stored(self) -> int:
+        """About how many of a row's columns are not zero."""
+        return self.width
+
+    @abstractmethod
+    def read(self, table: Table, filled: Table) -> Array:
+        """Return each row's value. ``filled`` has medians for the missing numbers."""
+
+    def expand(self, values: Array, as_sparse: bool) -> Matrix:
+        """Return the columns, which need not be sparse even if that is allowed."""
+        return values.reshape(len(values), self.width)
+
+    def scores(self, values: Array, slopes: Array) -> Array:
+        """Return ``expand(values) @ slopes``."""
+        return self.expand(values, False) @ slopes
+
+
+def column_of(source: Source, table: Table, state: dict[str, Any]) -> Column:
+    """Look a source up, or evaluate it. Inside ``C()``, numbers become levels."""
+    if source.is_column:
+        return table[source.text]
+    expression = parse(source.text)
+    values = evaluate(expression.tree, table, state)
+    if isinstance(values, Levels):
+        return values
+    if wrong := np.count_nonzero(
+        ~np.isfinite(values).reshape(len(values), -1).all(axis=1)
+    ):
+        raise ValueError(
+            f"The formula's {source.text!r} is infinite or undefined on {wrong:,} of "
+            "the rows. The logarithm of zero is a common cause."
+        )
+    return read_levels(values) if expression.is_factor else values
+
+
+@dataclass(frozen=True, eq=False)
+class Numeric(Feature):
+    """A quantity, or a basis of ``count`` columns, with what its transforms learned."""
+
+    count: int = 1
+    state: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def names(self) -> list[str]:
+        if self.count == 1:
+            return [self.text]
+        return [f"{self.text}[{i + 1}]" for i in range(self.count)]
+
+    def read(self, table: Table, filled: Table) -> Array:
+        return np.asarray(column_of(self.source, filled, self.state))
+
+
+@dataclass(frozen=True, eq=False)
+class Flag(Feature):
+    """Marks the rows on which a number is missing."""
+
+    @property
+    def names(self) -> list[str]:
+        return [f"{self.text}[{MISSING}]"]
+
+    def read(self, table: Table, filled: Table) -> Array:
+        return 1.0 * np.isnan(np.asarray(table[self.text]))
+
+
+@dataclass(frozen=True, eq=False)
+class Factor(Feature):
+    """Categories, with the reference first. An unseen one is the mean of the others.
+
+    Attributes
+    ----------
+    shares : each level's part in the training rows.
+    coding : "contrast" leaves the reference's column out, and "full" keeps it. So does
+        "rebased", for the sake of a penalty, but its slope is then moved to zero.
+    """
+
+    levels: list[Label]
+    shares: Array
+    coding: str
+    state: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def first(self) -> int:
+        """The first level that has a column."""
+        return int(self.coding == "contrast")
+
+    @property
+    def labels(self) -> list[str]:
+        return [MISSING if level is None else level for level in self.levels]
+
+    @property
+    def names(self) -> list[str]:
+        mark = "" if self.coding == "full" else "T."
+        return [f"{self.text}[{mark}{label}]" for label in self.labels[self.first :]]
+
+    @property
+    def width(self) -> int:
+        return len(self.levels) - self.first
+
+    @property
+    def stored(self) -> int:
+        return 1
+
+    @cached_property
+    def _places(self) -> dict[Label, int]:
+        return {level: place for place, level in enumerate(self.levels)}
+
+    @cached_property
+    def _rows(self) -> Matrix:
+        """The columns at each level, and then at an unseen one."""
+        rows = sparse.vstack(
+            [sparse.eye_array(len(self.levels)), sparse.csr_array(self.shares[None])]
+        )
+        return sparse.csr_array(rows)[:, self.first :]
+
+    def read(self, table: Table, filled: Table) -> Array:
+        column = column_of(self.source, filled, self.state)
+        assert isinstance(column, Levels)
+        find, unseen = self._places.get, len(self.levels)
+        if len(column) < len(column.labels):
+            return np.array(
+                [find(column.labels[c], unseen) for c in column.codes.tolist()],
+                np.int32,
+            )
+        return np.array([find(label, unseen) for label in column.labels], np.int32)[
+            column.codes
+        ]
+
+    def expand(self, values: Array, as_sparse: bool) -> Matrix:
+        if as_sparse:
+            return self._rows[values]
+        columns = 1.0 * (values[:, None] == np.arange(self.first, len(self.levels)))
+        columns[values == len(self.levels)] = self.shares[self.first :]
+        return columns
+
+    def scores(self, values: Array, slopes: Array) -> Array:
+        table = np.zeros(len(self.levels) + 1)
+        table[self.first : -1], table[-1] = slopes, self.shares[self.first :] @ slopes
+        return table[values]
