@@ -2,6 +2,7 @@
 
 It needs the ``onnx`` extra. The score is summed in double precision, whatever the
 input's type, so columns that lie far from zero lose nothing more in the export.
+Factors, missing values and smooth terms are exported, and a formula is refused.
 """
 
 from typing import Any
@@ -10,13 +11,13 @@ import numpy as np
 
 from ._extras import import_extra
 from ._owen.estimator import OwenLimitLogisticRegression
+from ._owen.graph import Graph
 
 __all__: list[str] = []
 
 _skl2onnx = import_extra("skl2onnx", "onnx")
 _ops = import_extra("skl2onnx.algebra.onnx_ops", "onnx")
 _types = import_extra("skl2onnx.common.data_types", "onnx")
-_shapes = import_extra("skl2onnx.common.shape_calculator", "onnx")
 
 
 def _convert(scope: Any, operator: Any, container: Any) -> None:
@@ -24,14 +25,15 @@ def _convert(scope: Any, operator: Any, container: Any) -> None:
 
     def node(name: str, *inputs: Any, **settings: Any) -> Any:
         build = getattr(_ops, f"Onnx{name}")
-        return build(*inputs, op_version=container.target_opset, **settings)
+        version = 2 if name == "LabelEncoder" else container.target_opset
+        return build(*inputs, op_version=version, **settings)
 
     def cast(value: Any, kind: Any, **settings: Any) -> Any:
         return node("Cast", value, to=_types.guess_proto_type(kind), **settings)
 
     signs = np.array([-1.0, 1.0])
-    rows = cast(operator.inputs[0], _types.DoubleTensorType())
-    scores = node("MatMul", rows, model.coef_.T * signs)
+    graph = Graph(node, operator.inputs, model.n_features_in_)
+    scores = node("Mul", graph.linear_scores(model), signs)
     scores = result = node("Add", scores, model.intercept_ * signs)
     if not container.get_options(model, {"raw_scores": False})["raw_scores"]:
         # onnxruntime's Sigmoid has little relative accuracy near zero.
@@ -48,10 +50,16 @@ def _convert(scope: Any, operator: Any, container: Any) -> None:
     node("Gather", classes, best, output_names=[label]).add_to(scope, container)
 
 
+def _set_shapes(operator: Any) -> None:
+    n_rows = operator.inputs[0].get_first_dimension()
+    label, probabilities = operator.outputs
+    label.type.shape, probabilities.type.shape = [n_rows], [n_rows, 2]
+
+
 _skl2onnx.update_registered_converter(
     OwenLimitLogisticRegression,
     "OwenLimitLogisticRegression",
-    _shapes.calculate_linear_classifier_output_shapes,
+    _set_shapes,
     _convert,
     options={
         "zipmap": [True, False, "columns"],

@@ -49,6 +49,7 @@ class RareEventClassifier(ClassifierMixin, SavedEstimator, metaclass=ABCMeta):
     # Each slope times its column's mean. None if the columns were sparse.
     _typical_: Array | None
     formula: str | None
+    smooth: bool
     C: Any
     prevalence: float | None
     offset: str | int | None
@@ -203,8 +204,8 @@ class RareEventClassifier(ClassifierMixin, SavedEstimator, metaclass=ABCMeta):
         return np.array(name_terms(self), dtype=object)
 
     @property
-    def _is_tuned(self) -> bool:
-        return isinstance(self.C, str) and self.C == "auto"
+    def _takes_gaps(self) -> bool:
+        return bool(self.smooth) or (isinstance(self.C, str) and self.C == "auto")
 
     def _values(self, X: Any) -> Values:
         assert self._design_ is not None
@@ -239,7 +240,7 @@ class RareEventClassifier(ClassifierMixin, SavedEstimator, metaclass=ABCMeta):
         if training.means is None:
             return
         self._typical_ = training.means * self._linear_part[0]
-        if self._is_tuned and self._design_ is None and data is not None:
+        if self._takes_gaps and self._design_ is None and data is not None:
             self._medians_ = np.where(data.held[1:], np.nan, data.medians)
 
     def _export(self) -> dict[str, Any]:
@@ -253,13 +254,19 @@ class RareEventClassifier(ClassifierMixin, SavedEstimator, metaclass=ABCMeta):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_class = False
-        tags.input_tags.sparse = self.formula is None
-        tags.input_tags.allow_nan = self._is_tuned
+        tags.input_tags.sparse = self.formula is None and not self.smooth
+        tags.input_tags.allow_nan = self._takes_gaps
         return tags
 
     def _check_shared_parameters(self) -> None:
         if self.prevalence is not None:
             check_fraction("prevalence", self.prevalence)
+        check_flag("smooth", self.smooth)
+        if self.smooth and self.formula is not None:
+            raise ValueError(
+                "smooth=True chooses its own terms, so it takes no formula. Select the "
+                "columns of X, or write splines such as bs(age, df=4) in the formula."
+            )
         check_positive("tol", self.tol)
         check_count("max_iter", self.max_iter)
         check_flag("warm_start", self.warm_start)

@@ -20,12 +20,14 @@ State = dict[str, Any]
 _LATER_PARAMETERS: dict[str, State] = {
     "minimax": {
         "formula": None,
+        "smooth": False,
         "calibrate": False,
         "offset": None,
         "warm_start": False,
     },
     "owen": {
         "formula": None,
+        "smooth": False,
         "offset": None,
         "firth": False,
         "intervals": "auto",

@@ -24,7 +24,9 @@ from .rows import Rows
 _MOST_COUNTED = 2**22
 # No more of a class leaves at once than in four-fold cross-validation.
 _LARGEST_SHARE = 0.25
-_K = [2.0]
+# Rows also recur in earnest, and will again when they are scored. But copying leaves
+# few rows single. So no more leave at once than this, over the share of single rows.
+_COPIES_AMONG_SINGLES = 2.0
 _HALF = np.uint64(32)
 # The multipliers of the SplitMix64 generator.
 _MIXERS = np.array([0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB], "u8")
@@ -61,6 +63,7 @@ class Copies:
     """The weight of each class, majority first, at each of some sorted row ``keys``.
 
     ``chance`` is the share of the events that are identical to a majority row.
+    ``most`` is the number of each class's copies that may leave at once.
     ``totals`` are the classes' weights, which count rows if they are ``frequency``.
     """
 
@@ -101,11 +104,10 @@ def find_copies(rows: Rows, totals: Array, frequency: bool) -> Copies | None:
     if not kept.any():
         return None
     chance = weights[weights[:, 0] > 0, 1].sum() / weights[:, 1].sum()
-    single = np.count_nonzero(weights[~kept], axis=0) / np.count_nonzero(
-        weights, axis=0
-    )
+    distinct = np.maximum(np.count_nonzero(weights, axis=0), 1)
+    single = np.count_nonzero(weights[~kept], axis=0) / distinct
     with np.errstate(divide="ignore"):
-        most = _K[0] / single
+        most = _COPIES_AMONG_SINGLES / single
     return Copies(keys[kept], weights[kept], float(chance), most, totals, frequency)
 
 

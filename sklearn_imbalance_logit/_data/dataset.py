@@ -42,6 +42,7 @@ class Dataset:
 
     ``offset`` is the coordinate whose slope is held at 1. ``frequency`` says that
     weights count repeated rows. ``precision`` is the rounding of the stored values.
+    Columns that are ``in_units`` have been scaled for a prior already.
     """
 
     rows: Rows
@@ -52,6 +53,7 @@ class Dataset:
     offset: int | None = None
     frequency: bool = True
     precision: float = EPS
+    in_units: bool = False
     _before_mixing: "Dataset | None" = None
     _measured: Rows | None = None
 
@@ -94,7 +96,7 @@ class Dataset:
 
         These are the coordinates of a prior that measures columns in their units.
         """
-        if self.rows.n_columns > MAX_MATRIX_WIDTH:
+        if self.in_units or self.rows.n_columns > MAX_MATRIX_WIDTH:
             return self
         if self.two_valued.all() or not self.two_valued.any():
             return self
@@ -174,6 +176,8 @@ class Dataset:
     @cached_property
     def units(self) -> Units:
         """The units in which a prior measures each coordinate."""
+        if self.in_units:
+            return Units(*np.ones((2, self.rows.n_columns)))
         return measure_units(self._measured or self.rows, *self._fences)
 
     @cached_property
@@ -247,6 +251,7 @@ def describe(
     center: bool = True,
     offset: int | None = None,
     frequency: bool = True,
+    in_units: bool = False,
 ) -> Dataset:
     """Look at data whose classes have ``counts`` rows and ``totals`` of weight.
 
@@ -259,7 +264,9 @@ def describe(
     stored = pilot.raw.dtype
     precision = max(float(np.finfo(stored).eps), EPS) if stored.kind == "f" else EPS
     rows, pilot = rows.read_in(coordinates), pilot.opened(coordinates)
-    return Dataset(rows, counts, totals, pilot, spread, offset, frequency, precision)
+    return Dataset(
+        rows, counts, totals, pilot, spread, offset, frequency, precision, in_units
+    )
 
 
 def _thin(rows: Rows, counts: Array, n_majority: int, n_events: int) -> Block:

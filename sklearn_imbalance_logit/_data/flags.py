@@ -18,6 +18,9 @@ from .columns import Columns
 from .rows import Rows
 from .units import fences, spaced_rows
 
+# A code is a value that recurs. A row or two that are odd in two columns show none.
+_FEWEST_ROWS = 5
+
 
 def flagged_sentinels(
     rows: Rows, columns: Columns, free: Array, per_row: float
@@ -74,7 +77,8 @@ def _matching_ends(rows: Rows, ends: Array, columns: Columns, free: Array) -> Ar
         np.argwhere(np.tile(usable & kind, (2, 1)))
         for kind in (columns.two_valued, ~columns.two_valued)
     )
-    first, second = np.nonzero(counts[*flags.T][:, None] == counts[*others.T])
+    flags = flags[counts[*flags.T] >= _FEWEST_ROWS]
+    first, second = np.nonzero(np.isclose(counts[*flags.T][:, None], counts[*others.T]))
     pairs = np.hstack([flags[first], others[second]])
     if not len(pairs):
         return pairs
@@ -82,11 +86,14 @@ def _matching_ends(rows: Rows, ends: Array, columns: Columns, free: Array) -> Ar
 
 
 def _counts_at_ends(ends: Array, block: Block) -> Array:
-    X = block.X[block.weights > 0] if block.absent.size else block.X
+    X, weights = block.X, block.weights
     if not sparse.issparse(X):
-        return np.array([np.count_nonzero(X == end, axis=0) for end in ends])
-    zeros = X.shape[0] - np.bincount(X.indices, minlength=X.shape[1])
-    stored = [np.bincount(X.indices, X.data == e[X.indices], len(e)) for e in ends]
+        return np.array([weights @ (X == end) for end in ends])
+    each = weights.repeat(np.diff(X.indptr))
+    zeros = weights.sum() - np.bincount(X.indices, each, X.shape[1])
+    stored = [
+        np.bincount(X.indices, each * (X.data == e[X.indices]), len(e)) for e in ends
+    ]
     return stored + zeros * (ends == 0)
 
 

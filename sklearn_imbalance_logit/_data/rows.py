@@ -96,6 +96,19 @@ def fold(
         return functools.reduce(merge, map(function, opened))
 
 
+def fold_in_groups(
+    work: Callable[[list], Result], merge: Merge, items: list, threads: Map
+) -> Result:
+    """Share a fold among threads."""
+    if len(items) < 3:
+        return work(items)
+    count = min(len(items), _GROUPS)
+    ends = [len(items) * i // count for i in range(count + 1)]
+    results = threads(work, [items[start:stop] for start, stop in pairwise(ends)])
+    with np.errstate(all="ignore"):
+        return functools.reduce(merge, results)
+
+
 class Rows(ABC):
     """Training data, wherever it lives."""
 
@@ -199,14 +212,7 @@ class LocalRows(Rows):
             with np.errstate(all="ignore"):
                 return function(self.blocks[0])
         work = functools.partial(fold, function, merge, self.coordinates)
-        if len(self.blocks) < 3:
-            return work(self.blocks)
-        count = min(len(self.blocks), _GROUPS)
-        ends = [len(self.blocks) * i // count for i in range(count + 1)]
-        groups = [self.blocks[start:stop] for start, stop in pairwise(ends)]
-        results = self.threads(work, groups)
-        with np.errstate(all="ignore"):
-            return functools.reduce(merge, results)
+        return fold_in_groups(work, merge, self.blocks, self.threads)
 
     def _transformed(self, transform: Callable[[Block], Block]) -> Self:
         rows = copy.copy(self)

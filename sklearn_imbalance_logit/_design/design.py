@@ -13,10 +13,15 @@ from scipy import sparse
 from .._linalg.matrices import beside, slices
 from .._text import list_names
 from .._typing import Array, Matrix
-from .features import Factor, Feature, Flag, Numeric
+from .features import Factor, Feature, Flag, Numeric, Tabulated
 from .table import Levels, Table, Variable, is_missing
 
-_KINDS: dict[str, type[Feature]] = {"numeric": Numeric, "flag": Flag, "factor": Factor}
+_KINDS: dict[str, type[Feature]] = {
+    "numeric": Numeric,
+    "flag": Flag,
+    "factor": Factor,
+    "tabulated": Tabulated,
+}
 # Rows are sparse if there are this many columns, and most of them are zero.
 _NARROW, _FULLEST = 100, 0.25
 _CACHED_VALUES = 2**17
@@ -86,6 +91,7 @@ class Design:
     products : for each term, the positions of its ``features``.
     imputes : whether missing values are allowed.
     by_name : whether a frame to be scored need only hold the variables, in any order.
+    smooth : whether the terms are smooth, and scaled so that one ridge suits them all.
     """
 
     variables: list[Variable]
@@ -93,6 +99,7 @@ class Design:
     products: list[tuple[int, ...]]
     imputes: bool
     by_name: bool
+    smooth: bool = False
 
     @cached_property
     def terms(self) -> list[Term]:

@@ -20,6 +20,13 @@ from .table import Column, Label, Levels, Table, read_levels
 MISSING = "(missing)"
 
 
+def show_value(value: Any) -> str:
+    """Write a level or a number for a reader."""
+    if isinstance(value, str):
+        return value
+    return MISSING if np.isnan(value) else f"{value:.6g}"
+
+
 @dataclass(frozen=True, eq=False)
 class Feature(ABC):
     """Some columns that are made from one column of X, or from one expression."""
@@ -114,12 +121,14 @@ class Factor(Feature):
     shares : each level's part in the training rows.
     coding : "contrast" leaves the reference's column out, and "full" keeps it. So does
         "rebased", for the sake of a penalty, but its slope is then moved to zero.
+    scale : what a column holds at its own level.
     """
 
     levels: list[Label]
     shares: Array
     coding: str
     state: dict[str, Any] = field(default_factory=dict)
+    scale: float = 1.0
 
     @property
     def first(self) -> int:
@@ -153,29 +162,71 @@ class Factor(Feature):
         rows = sparse.vstack(
             [sparse.eye_array(len(self.levels)), sparse.csr_array(self.shares[None])]
         )
-        return sparse.csr_array(rows)[:, self.first :]
+        return self.scale * sparse.csr_array(rows)[:, self.first :]
 
     def read(self, table: Table, filled: Table) -> Array:
         column = column_of(self.source, filled, self.state)
         assert isinstance(column, Levels)
-        find, unseen = self._places.get, len(self.levels)
-        if len(column) < len(column.labels):
-            return np.array(
-                [find(column.labels[c], unseen) for c in column.codes.tolist()],
-                np.int32,
-            )
-        return np.array([find(label, unseen) for label in column.labels], np.int32)[
-            column.codes
-        ]
+        return _positions(column, self._places)
 
     def expand(self, values: Array, as_sparse: bool) -> Matrix:
         if as_sparse:
             return self._rows[values]
         columns = 1.0 * (values[:, None] == np.arange(self.first, len(self.levels)))
         columns[values == len(self.levels)] = self.shares[self.first :]
-        return columns
+        return self.scale * columns
 
     def scores(self, values: Array, slopes: Array) -> Array:
         table = np.zeros(len(self.levels) + 1)
         table[self.first : -1], table[-1] = slopes, self.shares[self.first :] @ slopes
-        return table[values]
+        return self.scale * table[values]
+
+
+def _positions(column: Levels, places: dict[Label, int]) -> Array:
+    """Look each row's level up. One that has no place gets the next after the last."""
+    find, unseen = places.get, len(places)
+    if len(column) < len(column.labels):
+        return np.array(
+            [find(column.labels[c], unseen) for c in column.codes.tolist()], np.int32
+        )
+    return np.array([find(label, unseen) for label in column.labels], np.int32)[
+        column.codes
+    ]
+
+
+@dataclass(frozen=True, eq=False)
+class Tabulated(Feature):
+    """Columns that are looked up in ``basis``, which has a row for each bin or level.
+
+    A number's bins end at ``edges`` and have the medians ``points``. Its last row is
+    for missing values. A factor's last row is for all but its ``levels``.
+    """
+
+    basis: Array
+    edges: Array | None = None
+    points: Array | None = None
+    levels: list[Label] | None = None
+
+    @property
+    def names(self) -> list[str]:
+        return [f"s({self.text})[{i + 1}]" for i in range(self.width)]
+
+    @property
+    def width(self) -> int:
+        return self.basis.shape[1]
+
+    def read(self, table: Table, filled: Table) -> Array:
+        column = table[self.text]
+        if isinstance(column, Levels):
+            return _positions(
+                column, {level: i for i, level in enumerate(self.levels or ())}
+            )
+        assert self.edges is not None
+        bins = self.edges.searchsorted(column) + np.isnan(column)
+        return bins.astype(np.min_scalar_type(len(self.basis)))
+
+    def expand(self, values: Array, as_sparse: bool) -> Matrix:
+        return self.basis.take(values, axis=0)
+
+    def scores(self, values: Array, slopes: Array) -> Array:
+        return self.basis.dot(slopes)[values]

@@ -12,7 +12,7 @@ from .dtypes import column_at, is_numeric, is_temporal, not_numeric
 from .expressions import parse
 from .features import Factor, Feature, Flag, Numeric, column_of
 from .formula import Source, read_formula
-from .table import Levels, Table, Variable, is_missing, take_rows
+from .table import Levels, Table, Variable, is_missing
 
 # Text is taken for identifiers if, on at least so many rows, this share is distinct.
 _FEWEST_IDENTIFIERS, _DISTINCT_SHARE = 20, 0.9
@@ -31,6 +31,7 @@ class Plan:
     has_formula: bool
     tuned: bool
     has_intercept: bool
+    smooth: bool
 
 
 def plan_design(
@@ -40,6 +41,7 @@ def plan_design(
     offset: str | None,
     tuned: bool,
     has_intercept: bool,
+    smooth: bool,
 ) -> Plan:
     """Choose the terms, and tell factors from numbers by the types of X's columns."""
     if len(set(names)) < len(names):
@@ -64,19 +66,17 @@ def plan_design(
     others = {v.name: columns[v.name][1] for v in variables if v.is_factor}
     if wrong := {k: c for k, c in others.items() if k == offset or is_temporal(c)}:
         raise not_numeric(wrong)
-    return Plan(variables, terms, offset, formula is not None, tuned, has_intercept)
+    return Plan(
+        variables, terms, offset, formula is not None, tuned, has_intercept, smooth
+    )
 
 
 def learn_design(plan: Plan, table: Table, weight: Array | None) -> Design:
-    """Learn from the rows of positive weight."""
-    if weight is not None and not weight.all():
-        table, weight = take_rows(table, weight > 0), weight[weight > 0]
-    variables = [
-        _described(each, table[each.name], weight, plan) for each in plan.variables
-    ]
+    """Learn from rows whose weights are positive."""
+    variables = describe_variables(plan, table, weight)
     filled = fill_gaps(variables, table, plan.tuned)
     sources = dict.fromkeys(source for term in plan.terms for source in term)
-    learned = {source: _feature(source, filled, weight) for source in sources}
+    learned = {source: learn_feature(source, filled, weight) for source in sources}
     places: dict[tuple[Source, str], int] = {}
     products = [
         tuple(
@@ -101,6 +101,13 @@ def learn_design(plan: Plan, table: Table, weight: Array | None) -> Design:
     return design
 
 
+def describe_variables(
+    plan: Plan, table: Table, weight: Array | None
+) -> list[Variable]:
+    """Add each numeric variable's median, spread and range."""
+    return [_described(each, table[each.name], weight, plan) for each in plan.variables]
+
+
 def _described(
     variable: Variable, column: Any, weight: Array | None, plan: Plan
 ) -> Variable:
@@ -110,7 +117,7 @@ def _described(
     values, fill = column[known], np.nan
     if plan.tuned and variable.name != plan.offset:
         fill = 0.0
-        if len(values):
+        if len(values) and not plan.smooth:
             fill = float(
                 weighted_medians(
                     values[None], None if weight is None else weight[known]
@@ -118,11 +125,15 @@ def _described(
             )
     with np.errstate(over="ignore"):
         spread = float(values.std()) if len(values) else 0.0
+    ends = (float(values.min()), float(values.max())) if len(values) else (0.0, 0.0)
     is_binary = bool(((values == 0) | (values == 1)).all())
-    return replace(variable, fill=fill, spread=spread or 1.0, is_binary=is_binary)
+    return replace(
+        variable, fill=fill, spread=spread or 1.0, is_binary=is_binary, ends=ends
+    )
 
 
-def _feature(source: Source, filled: Table, weight: Array | None) -> Feature:
+def learn_feature(source: Source, filled: Table, weight: Array | None) -> Feature:
+    """Learn a factor's levels, or what an expression's transforms need."""
     state: dict[str, Any] = {}
     column = column_of(source, filled, state)
     if not isinstance(column, Levels):

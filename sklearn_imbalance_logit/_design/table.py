@@ -46,7 +46,7 @@ Table = dict[str, Column]
 class Variable:
     """A column of the caller's. ``fill`` stands in for a missing number, if any may.
 
-    ``spread`` is a numeric one's standard deviation, and ``is_binary`` marks 0/1 ones.
+    A numeric one has a standard deviation, ``spread``, and the ``ends`` of its range.
     """
 
     name: str
@@ -55,6 +55,7 @@ class Variable:
     fill: float = np.nan
     spread: float = 1.0
     is_binary: bool = False
+    ends: tuple[float, float] = (0.0, 1.0)
 
 
 def label_of(value: Any) -> Label:

@@ -56,7 +56,7 @@ class Request:
 
 def with_profiles(request: Request, inference: Inference) -> Inference:
     """Finish what ``with_covariances`` began."""
-    return _recentered(
+    return recentered(
         _with_bounds(request, inference, _profiles(request, inference)), request
     )
 
@@ -201,7 +201,7 @@ def _with_bounds(
     )
 
 
-def _recentered(inference: Inference, request: Request) -> Inference:
+def recentered(inference: Inference, request: Request) -> Inference:
     """Move the origin to the columns' means, since a shift is a training value."""
     old, data = inference.coordinates, request.basis.data
     if old.shift is None:

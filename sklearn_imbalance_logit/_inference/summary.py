@@ -19,7 +19,8 @@ _NOTES = {
         "diverging: no finite estimate exists. A prior sets the value shown; "
         "any bound and p-value are the profile likelihood's."
     ),
-    "stepped": "stepped: the formula has no derivative in it. Use compare().",
+    "stepped": "stepped: the model has no derivative in it. Use compare().",
+    "importance": "importance: the standard deviation of its part in the log-odds.",
     "offset": "offset: its slope is fixed.",
     "penalized": "penalized: no finite estimate exists, and C sets the value shown.",
     "prediction": "predicts: the value that predict_proba uses, as coef_ holds it.",
@@ -28,6 +29,7 @@ _NOTES = {
 _TITLES = {
     "events": "events",
     "rows": "rows",
+    "importance": "importance",
     "statistic": "statistic",
     "df": "df",
     "design_effect": "design effect",
@@ -138,18 +140,20 @@ class Summary:
                 yield line.label, variable is not None, values
 
     def _for_paper(self) -> list[PaperRow]:
-        keys = [k for k in self._shown() if k in (*_COUNTS, "statistic")]
+        keys = [k for k in self._shown() if k in (*_COUNTS, "importance", "statistic")]
+        last = ["p_value"] * ("p_value" in self.columns)
         titles = [_TITLES[key].capitalize() for key in keys]
         main = "odds_ratio" if "odds_ratio" in self.columns else "estimate"
         if main in self.columns:
             what = self.header.get("Effect", "odds ratio").capitalize()
             titles.append(f"{what} ({self.header['Intervals'].partition(',')[0]} CI)")
-        rows = [PaperRow("", False, [*titles, "p"])]
+        rows = [PaperRow("", False, titles + ["p"] * len(last))]
         for label, is_level, values in self._outline():
-            cells = [""] * (len(titles) + 1)
+            cells = [""] * len(rows[0].cells)
             if values is not None:
-                cells = [_text(key, values[key]) for key in (*keys, "p_value")]
-                cells[-1:-1] = [_with_interval(main, values)] if main in values else []
+                cells = [_text(key, values[key]) for key in (*keys, *last)]
+                if main in values:
+                    cells.insert(len(keys), _with_interval(main, values))
             rows.append(
                 PaperRow(label, is_level, ["" if c == "-" else c for c in cells])
             )

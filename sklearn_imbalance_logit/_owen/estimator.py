@@ -20,15 +20,17 @@ from .._validation.parameters import (
     check_positive,
 )
 from .._validation.training import Training, open_training
+from .curves import CurveMethods
+from .importance import importances
 from .messages import explain, no_limit_error
-from .penalized import MODERATE_WIDTH
+from .penalized import BANDED_WIDTH, MODERATE_WIDTH
 from .problem import Outcome, Problem
 from .questions import QuestionMethods
 from .regime import choose_fit
 from .results import diagnose, diagnose_constant, infer, log_likelihood
 
 
-class OwenLimitLogisticRegression(QuestionMethods):
+class OwenLimitLogisticRegression(QuestionMethods, CurveMethods):
     """Logistic regression in the limit of an infinitely large majority class.
 
     With ``n`` events of mean ``m`` and majority rows ``x_i``, the slopes β* minimise::
@@ -45,6 +47,9 @@ class OwenLimitLogisticRegression(QuestionMethods):
     formula : str, default=None
         The terms, such as ``"site * treated + bs(age, df=4)"``; see :ref:`formulas`. By
         default every column is a term, and one of text or categories is a factor.
+    smooth : bool, default=False
+        Whether to give each variable a penalised curve, and to search for pairs that
+        interact. The penalty is then tuned, unless ``C`` is set; see :ref:`smooth`.
     C : float or "auto", default=np.inf
         Inverse strength of a ridge penalty on the slopes, as in
         :class:`~sklearn.linear_model.LogisticRegression`. ``"auto"`` chooses one by
@@ -59,7 +64,7 @@ class OwenLimitLogisticRegression(QuestionMethods):
         then refitted, so that the mean probability is the event rate.
     intervals : "auto" or bool, default="auto"
         Whether ``fit`` prepares covariances, intervals and tables: ``"auto"`` does up
-        to 300 columns, and True up to 2,500.
+        to 300 terms (1,000 smooth ones), and True up to 2,500.
     prevalence : float, default=None
         The rare class's rate in the population, if the sample's differs from it.
     rare_label : label, default=None
@@ -133,6 +138,7 @@ class OwenLimitLogisticRegression(QuestionMethods):
         self,
         *,
         formula: str | None = None,
+        smooth: bool = False,
         C: float | str = np.inf,
         regime: str = "auto",
         offset: str | int | None = None,
@@ -148,6 +154,7 @@ class OwenLimitLogisticRegression(QuestionMethods):
         verbose: int = 0,
     ) -> None:
         self.formula = formula
+        self.smooth = smooth
         self.C = C
         self.regime = regime
         self.offset = offset
@@ -217,12 +224,17 @@ class OwenLimitLogisticRegression(QuestionMethods):
         check_choice("weight_type", self.weight_type, ("auto", "frequency", "sampling"))
         check_flag("firth", self.firth)
         check_flag("intervals", self.intervals, other="auto")
-        if self.firth and (self.C != np.inf or self.regime == "limit"):
+        if self.firth and (self._C != np.inf or self.regime == "limit"):
             rival = "regime='limit'" if self.regime == "limit" else f"C={self.C!r}"
+            rival = "smooth=True" if self.smooth else rival
             raise ValueError(
                 f"firth=True contradicts {rival}: Firth's fit is the ordinary one, "
                 "with no penalty but its own. Set only one of them."
             )
+
+    @property
+    def _C(self) -> Any:
+        return "auto" if self.smooth and self.C == np.inf else self.C
 
     def _has_ambiguous_weights(self, training: Training) -> bool:
         # Whole numbers are all 0 or 1 if they sum to the number that are not zero.
@@ -237,7 +249,7 @@ class OwenLimitLogisticRegression(QuestionMethods):
                 width, MAX_MATRIX_WIDTH, "columns for firth=True", "Use C='auto'."
             )
         intervals = (
-            width <= MODERATE_WIDTH
+            width <= (BANDED_WIDTH if self.smooth else MODERATE_WIDTH)
             if self.intervals == "auto"
             else bool(self.intervals)
         )
@@ -252,7 +264,7 @@ class OwenLimitLogisticRegression(QuestionMethods):
         return Problem(
             data,
             self.regime,
-            self.C if isinstance(self.C, str) else self.C / scale,
+            self._C if isinstance(self._C, str) else self._C / scale,
             bool(self.firth),
             intervals and not self._has_ambiguous_weights(training),
             self._control(self.tol, data.totals[1]),
@@ -286,6 +298,10 @@ class OwenLimitLogisticRegression(QuestionMethods):
         self.regime_ = outcome.model.objective.loss.name
         self._store_typical(training, problem.data)
         self._store_settings(training)
+        if self._design_ is not None and self.smooth:
+            self._settings_["importances"] = importances(
+                self._design_, training.rows, self.coef_[0]
+            )
 
     def _store_constant(self, training: Training, log_odds: float) -> None:
         self.coef_ = np.zeros((1, training.rows.n_columns))
@@ -297,7 +313,7 @@ class OwenLimitLogisticRegression(QuestionMethods):
 
     def _store_settings(self, training: Training) -> None:
         self._settings_ = {
-            "C": self.C,
+            "C": self._C,
             "prevalence": self.prevalence,
             "firth": bool(self.firth),
             "intervals": self.intervals,

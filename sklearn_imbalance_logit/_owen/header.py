@@ -16,17 +16,23 @@ def describe_risk(model: Any, sign: int, effect: str) -> dict[str, str]:
     return {"Effect": effect, "Risk of": repr(model.classes_.tolist()[::sign][1])}
 
 
-def describe_fit(model: Any, level: float, kind: str, method: str) -> dict[str, str]:
-    """Say what was fitted, to which rows, why, and how the intervals were made."""
-    facts, settings, inference = model.diagnostics_, model._settings_, model._inference_
-    labels = model.classes_.tolist()
+def describe_model(model: Any) -> dict[str, str]:
+    """Say what was fitted, and to which rows."""
+    facts, labels = model.diagnostics_, model.classes_.tolist()
     rare = labels[labels.index(model.rare_class_)]
-    header = {
+    return {
         "Rows": (
             f"{facts['n_events']:,} of the rare class {rare!r}, "
             f"{facts['n_majority']:,} of the majority"
         ),
         "Regime": model.regime_ + _describe_penalty(model),
+    }
+
+
+def describe_fit(model: Any, level: float, kind: str, method: str) -> dict[str, str]:
+    """Say that, and why, and how the intervals were made."""
+    facts, settings, inference = model.diagnostics_, model._settings_, model._inference_
+    header = describe_model(model) | {
         "Because": facts["reason"],
         "Intervals": f"{100 * level:.10g}%, {kind}",
         "Method": f"{method}, from the {_describe_likelihood(model)}",

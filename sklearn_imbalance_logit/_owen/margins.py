@@ -82,7 +82,7 @@ class Margins:
         n_rows, base = len(next(iter(table.values()))), blocks_of(design, table, weight)
         for variable in design.variables:
             name = variable.name
-            if (self.inference.status[1:][design.columns_of(name)] == "offset").all():
+            if set(self.inference.status[1:][design.columns_of(name)]) <= {"offset"}:
                 continue
 
             def at(value: Any, name: str = name) -> list[Block]:
@@ -92,7 +92,7 @@ class Margins:
                 reference = at(values.pop(next(iter(values))))
                 for label, value in values.items():
                     yield self._difference(label, [at(value), reference])
-            elif any(
+            elif design.smooth or any(
                 name in parse(f.text).stepped
                 for f in design.features
                 if not f.is_column

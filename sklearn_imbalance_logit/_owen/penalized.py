@@ -24,6 +24,8 @@ from .problem import Outcome, Problem
 
 # Past this many columns, no matrix is formed that the caller did not ask for.
 MODERATE_WIDTH = 300
+# Smooth terms need no profiles, so their bands are affordable up to this many.
+BANDED_WIDTH = 1000
 
 
 def penalized_outcome(problem: Problem, tuned: TunedFit | None = None) -> Outcome:
@@ -73,6 +75,7 @@ def penalized_outcome(problem: Problem, tuned: TunedFit | None = None) -> Outcom
     )
     basis = Basis(fit.data, objective.free, constant, null, constant[:0])
     plain = problem.data
+    moderate = moderate and not plain.in_units
     rank = len(resolved_columns(plain, plain.candidates)[0]) - 1 if moderate else None
     return Outcome(fit, fit, basis, C, shift, limit, rank=rank, likelihood_shift=shift)
 

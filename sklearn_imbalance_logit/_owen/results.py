@@ -12,7 +12,7 @@ from .._glm.objective import Objective
 from .._glm.penalties import ridge
 from .._inference.anova import Hypothesis, likelihood_ratios
 from .._inference.inference import Inference, References
-from .._inference.prepare import Request, with_covariances, with_profiles
+from .._inference.prepare import Request, recentered, with_covariances, with_profiles
 from .._inference.scores import sum_scores
 from .._linalg.precision import HALF_PRECISION
 from .._typing import Array
@@ -106,6 +106,8 @@ def infer(
             f"There are too few groups for clustered errors: {inference.n_groups}. Use "
             f"at least {_FEWEST_GROUPS}, or set intervals=False."
         )
+    if problem.data.in_units:
+        return recentered(replace(inference, has_profiles=False), request)
     inference = with_profiles(request, inference)
     if design is not None and problem.C == np.inf and fit.solution is not None:
         ratios = likelihood_ratios(
@@ -144,7 +146,9 @@ def _request(outcome: Outcome, prevalence_shift: float | None, sign: int) -> Req
         outcome.likelihood_shift + (prevalence_shift or 0.0),
         prevalence_shift is not None,
     )
-    penalized = outcome.shrinkage is None and np.isfinite(outcome.C)
+    penalized = (
+        outcome.shrinkage is None and np.isfinite(outcome.C) and not basis.data.in_units
+    )
     references = _references(basis, outcome.rank) if penalized else None
     return Request(basis, fit, sums, other, shift, known, sign, references)
 

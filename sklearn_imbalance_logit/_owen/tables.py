@@ -17,9 +17,10 @@ from .._validation.labels import position_of
 from .._validation.limits import check_interval_width
 from .._validation.parameters import check_choice, check_flag, check_fraction
 from ..exceptions import SizeLimitError
-from .header import describe_fit, describe_odds
+from .header import describe_fit, describe_model, describe_odds
+from .importance import importance_table
 from .layout import lay_out
-from .penalized import MODERATE_WIDTH
+from .penalized import BANDED_WIDTH, MODERATE_WIDTH
 
 
 class TableMethods(RareEventClassifier):
@@ -47,7 +48,10 @@ class TableMethods(RareEventClassifier):
         check_interval_width(self.coef_.shape[1])
         setting = self._settings_["intervals"]
         error = SizeLimitError if setting else ValueError
-        scope = f", which stops at {MODERATE_WIDTH} columns" if setting else ""
+        most = (
+            BANDED_WIDTH if self._design_ and self._design_.smooth else MODERATE_WIDTH
+        )
+        scope = f", which stops at {most} columns" if setting else ""
         raise error(
             f"No intervals were prepared, as the fit had intervals={setting!r}{scope}. "
             "Refit with intervals=True."
@@ -149,6 +153,8 @@ class TableMethods(RareEventClassifier):
     ) -> Summary:
         """Return the table of coefficients, intervals, p-values and odds ratios.
 
+        With ``smooth=True`` it lists the variables and pairs by importance instead.
+
         Parameters
         ----------
         confidence_level : float, default=0.95
@@ -169,6 +175,12 @@ class TableMethods(RareEventClassifier):
             It prints as text and renders in a notebook, and has ``to_pandas()``,
             ``to_markdown()`` and ``to_latex()``.
         """
+        check_is_fitted(self)
+        if self._design_ is not None and "importances" in self._settings_:
+            header = describe_odds(self, self._orient(event)) | describe_model(self)
+            return importance_table(
+                self._design_, self._settings_["importances"], header
+            )
         inference = self._prepared(kind, confidence_level)
         check_choice("method", method, METHODS)
         sign, names = self._orient(event), name_terms(self, feature_names)

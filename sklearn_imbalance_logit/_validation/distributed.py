@@ -1,5 +1,6 @@
 """Checks of each piece of a Dask collection, which run on the workers."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from .._data.rows import cut
 from .._design.design import Design
 from .._design.dtypes import numeric_values
 from .features import has_gaps
-from .frames import read_planned
+from .frames import blocks_in_turn, read_planned
 from .groups import read_groups
 from .labels import Tally, read_labels, tally
 from .weights import read_weights
@@ -33,11 +34,17 @@ def piece_has_gaps(X: Any) -> bool:
 
 def read_piece(
     design: Design | None, rare_class: Any, X: Any, y: Any, weight: Any, groups: Any
-) -> list[Block]:
+) -> Iterable[Block]:
     """Validate one piece of the training data, and cut it into blocks."""
+    is_event = read_labels(y, X.shape[0]) == rare_class
+    marks = (
+        is_event,
+        read_weights(weight, X.shape[0]),
+        read_groups(groups, X.shape[0], in_pieces=True),
+    )
     if design is not None and X.shape[0]:
-        X = design.matrix(design.read(read_planned(design, X)))
-    elif design is not None:
+        return blocks_in_turn(design, design.read(read_planned(design, X)), marks)
+    if design is not None:
         X = (sparse.csr_array if design.is_sparse else np.empty)((0, design.width))
     elif X.shape[0]:
         X = check_array(
@@ -48,6 +55,4 @@ def read_piece(
         )
     elif not hasattr(X, "nnz"):
         X = np.empty(X.shape)
-    is_event = read_labels(y, X.shape[0]) == rare_class
-    groups = read_groups(groups, X.shape[0], in_pieces=True)
-    return cut(X, is_event, read_weights(weight, X.shape[0]), groups)
+    return cut(X, *marks)

@@ -18,8 +18,9 @@ from .._data.pieces import is_lazy
 from .._data.rows import LocalRows, Rows, add, cut
 from .._data.tasks import reduce_pieces
 from .._data.threads import block_threads
+from .._design.smooth import Labelled
 from .._linalg.matrices import dense
-from .._typing import Array
+from .._typing import Array, Map
 from .distributed import piece_has_gaps, read_piece, tally_piece
 from .features import (
     check_training,
@@ -29,7 +30,15 @@ from .features import (
     name_variables,
     require_finite,
 )
-from .frames import as_columns, learned, plan_for, read_planned, survey, wants_design
+from .frames import (
+    as_columns,
+    expanded,
+    learned,
+    plan_for,
+    read_planned,
+    survey,
+    wants_design,
+)
 from .groups import read_groups
 from .labels import Tally, choose_rare, is_conventional, read_labels, tally
 from .limits import LARGEST_VALUE, SMALLEST_SPREAD, check_stored, check_width
@@ -54,6 +63,7 @@ class Training:
     whole_weights: bool
     offset: int | None
     means: Array | None
+    in_units: bool
 
     def describe(
         self, *, center: bool = True, weight_scale: float = 1.0, frequency: bool = True
@@ -69,8 +79,9 @@ class Training:
             center=center,
             offset=self.offset,
             frequency=frequency,
+            in_units=self.in_units,
         )
-        if data.spread.min() < SMALLEST_SPREAD:
+        if not self.in_units and data.spread.min() < SMALLEST_SPREAD:
             raise ValueError(
                 f"Column {data.spread.argmin()} of X varies by less than "
                 f"{SMALLEST_SPREAD:g}, too little to square in float64. Rescale it."
@@ -101,7 +112,9 @@ def open_training(
     require_target(estimator, y)
     with block_threads(estimator.n_jobs) as threads:
         read = _read_lazy if is_lazy(X) else _read
-        rows, counted, rare = read(estimator, X, y, sample_weight, groups, keeps_rows)
+        rows, counted, rare = read(
+            estimator, X, y, sample_weight, groups, keeps_rows, threads
+        )
         rows.threads = threads
         offset = find_offset(estimator, estimator.offset)
         name, names = type(estimator).__name__, known_names(estimator)
@@ -122,11 +135,18 @@ def open_training(
             counted.whole_weights,
             None if offset is None else offset + 1,
             sums[1:] / sums[0] if len(sums) else None,
+            bool(estimator.smooth),
         )
 
 
 def _read(
-    estimator: Any, X: Any, y: Any, sample_weight: Any, groups: Any, keeps_rows: bool
+    estimator: Any,
+    X: Any,
+    y: Any,
+    sample_weight: Any,
+    groups: Any,
+    keeps_rows: bool,
+    threads: Map,
 ) -> tuple[Rows, Tally, int]:
     X, y, sample_weight, groups = in_memory(
         X, y=y, sample_weight=sample_weight, groups=groups
@@ -136,7 +156,7 @@ def _read(
         validate_data(estimator, X := as_columns(X), skip_check_array=True)
     else:
         X = check_training(estimator, X)
-        designed = estimator._is_tuned and has_gaps(X)
+        designed = estimator._takes_gaps and has_gaps(X)
     plan = plan_for(estimator, X) if designed else None
     if keeps_rows and plan is None:
         check_stored(X.size)
@@ -144,19 +164,25 @@ def _read(
     weight = read_weights(sample_weight, X.shape[0])
     counted = tally(y, weight)
     rare = _choose_event(estimator, counted)
-    estimator._design_ = None
-    if plan is not None:
-        table = read_planned(plan, X)
-        design = estimator._design_ = learned(plan, table, weight)
-        if keeps_rows:
-            check_stored(len(y) * design.stored)
-        X = design.matrix(design.read(table))
-    blocks = cut(X, y == counted.classes[rare], weight, read_groups(groups, len(y)))
-    return LocalRows(blocks), counted, rare
+    marks = y == counted.classes[rare], weight, read_groups(groups, len(y))
+    if plan is None:
+        estimator._design_ = None
+        return LocalRows(cut(X, *marks)), counted, rare
+    rows = Labelled(read_planned(plan, X), *marks, counted.whole_weights)
+    design = estimator._design_ = learned(plan, rows, threads)
+    if keeps_rows:
+        check_stored(len(y) * design.stored)
+    return expanded(design, rows), counted, rare
 
 
 def _read_lazy(
-    estimator: Any, X: Any, y: Any, sample_weight: Any, groups: Any, keeps_rows: bool
+    estimator: Any,
+    X: Any,
+    y: Any,
+    sample_weight: Any,
+    groups: Any,
+    keeps_rows: bool,
+    threads: Map,
 ) -> tuple[Rows, Tally, int]:
     validate_data(estimator, header := header_of(X), skip_check_array=True)
     check_width(width := estimator.n_features_in_)
@@ -166,10 +192,10 @@ def _read_lazy(
     rare = _choose_event(estimator, counted)
     pieces, design = [partitions.features, *columns], None
     if wants_design(estimator, header) or (
-        estimator._is_tuned and reduce_pieces(piece_has_gaps, max, pieces[0])
+        estimator._takes_gaps and reduce_pieces(piece_has_gaps, max, pieces[0])
     ):
         plan = plan_for(estimator, header)
-        design = learned(plan, *survey(plan, counted.n_rows, pieces[0], columns[1]))
+        design = learned(plan, survey(plan, counted, rare, pieces), threads)
         width = design.width
     estimator._design_ = design
     read = partial(read_piece, design, counted.classes[rare])

@@ -61,12 +61,16 @@ class SampleMinimaxClassifier(RareEventClassifier):
     formula : str, default=None
         The terms, such as ``"site * treated + bs(age, df=4)"``; see :ref:`formulas`. By
         default every column is a term, and one of text or categories is a factor.
-    C : float, "auto" or "theory", default=1.0
+    smooth : bool, default=False
+        Whether to give each variable a penalised curve, and to search for pairs that
+        interact. The penalty is then tuned, unless ``C`` is set; see :ref:`smooth`.
+    C : float, "auto" or "theory", default=None
         Inverse strength of the ridge penalty, as in
         :class:`~sklearn.linear_model.LogisticRegression`. ``"auto"`` chooses it by
         leave-one-out, and needs no scaler. ``np.inf`` is no penalty, and is exact on
         separated data. ``"theory"`` is the heavy penalty for which the risk bound is
-        proved; it also penalises the intercept.
+        proved; it also penalises the intercept. None is 1, or ``"auto"`` with
+        ``smooth=True``.
     calibrate : bool or "auto", default="auto"
         Whether to choose ``caution_`` and ``shift_``. ``"auto"`` does, except at
         ``C="theory"`` and ``C=np.inf``, which are the paper's own two predictors.
@@ -137,7 +141,8 @@ class SampleMinimaxClassifier(RareEventClassifier):
         self,
         *,
         formula: str | None = None,
-        C: float | str = 1.0,
+        smooth: bool = False,
+        C: float | str | None = None,
         calibrate: bool | str = "auto",
         fit_intercept: bool = True,
         offset: str | int | None = None,
@@ -150,6 +155,7 @@ class SampleMinimaxClassifier(RareEventClassifier):
         verbose: int = 0,
     ) -> None:
         self.formula = formula
+        self.smooth = smooth
         self.C = C
         self.calibrate = calibrate
         self.fit_intercept = fit_intercept
@@ -215,14 +221,18 @@ class SampleMinimaxClassifier(RareEventClassifier):
 
     def _check_parameters(self) -> None:
         self._check_shared_parameters()
-        check_positive("C", self.C, infinity=True, other=("auto", "theory"))
+        check_positive("C", self._C, infinity=True, other=("auto", "theory"))
         check_flag("calibrate", self.calibrate, other="auto")
         check_flag("fit_intercept", self.fit_intercept)
 
     @property
+    def _C(self) -> Any:
+        return ("auto" if self.smooth else 1.0) if self.C is None else self.C
+
+    @property
     def _calibrates(self) -> bool:
         if self.calibrate == "auto":
-            return self.C not in ("theory", np.inf)
+            return self._C not in ("theory", np.inf)
         return bool(self.calibrate)
 
     def _pose(
@@ -233,23 +243,23 @@ class SampleMinimaxClassifier(RareEventClassifier):
         offset = None if training.offset is None else training.offset - 1
         precision: Array | float
         imputation = None
-        if self.C == "auto":
+        if self._C == "auto":
             tuned = self._tune(data, control, start)
             self.C_, precision = 1 / tuned.precision, slope_precisions(tuned.objective)
             start = tuned.data.rows.coordinates.raw(tuned.solution.theta)
             imputation = tuned.imputed.rows.coordinates.raw_mixing
             n_iter = tuned.solution.n_iter
-        elif self.C == "theory":
+        elif self._C == "theory":
             norm = largest_row_norm(training.rows, offset, self.fit_intercept)
             self.C_ = 0.5 / (norm**2 or 1.0)
             precision = 1 / self.C_
         else:
-            self.C_ = float(self.C)
+            self.C_ = float(self._C)
             precision = 1 / self.C_
         if np.isinf(self.C_):
             what, advice = "columns with C=np.inf", "Give a finite C."
             check_size(training.rows.n_columns, MAX_MATRIX_WIDTH, what, advice)
-        on_intercept = 1 / self.C_ if self.C == "theory" else 0.0
+        on_intercept = 1 / self.C_ if self._C == "theory" else 0.0
         on_intercept = on_intercept if self.fit_intercept else np.inf
         kept = rows.raw, rows.is_event, rows.weight
         problem = Problem(*kept, precision, on_intercept, offset, start)
