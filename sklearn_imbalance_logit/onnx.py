@@ -43,8 +43,7 @@ def _convert(scope: Any, operator: Any, container: Any) -> None:
     cast(result, probabilities.type, output_names=[probabilities]).add_to(
         scope, container
     )
-    # As in skl2onnx's own converters, labels come out as integers or as text.
-    text = model.classes_.dtype.kind not in "biuf"
+    text = isinstance(label.type, _types.StringTensorType)
     classes = model.classes_.astype(str if text else np.int64)
     best = node("ArgMax", scores, axis=1, keepdims=0)
     node("Gather", classes, best, output_names=[label]).add_to(scope, container)
@@ -53,7 +52,10 @@ def _convert(scope: Any, operator: Any, container: Any) -> None:
 def _set_shapes(operator: Any) -> None:
     n_rows = operator.inputs[0].get_first_dimension()
     label, probabilities = operator.outputs
-    label.type.shape, probabilities.type.shape = [n_rows], [n_rows, 2]
+    probabilities.type.shape = [n_rows, 2]
+    # As in skl2onnx's own converters, labels come out as integers or as text.
+    text = operator.raw_operator.classes_.dtype.kind not in "biuf"
+    label.type = (_types.StringTensorType if text else _types.Int64TensorType)([n_rows])
 
 
 _skl2onnx.update_registered_converter(

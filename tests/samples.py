@@ -3,6 +3,7 @@
 import warnings
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.special import expit
 
@@ -70,3 +71,17 @@ def fit_quietly(model, *arguments, **keywords):
 any_regime = pytest.mark.filterwarnings(
     "ignore::sklearn_imbalance_logit.exceptions.RegimeWarning"
 )
+
+
+def patients(n_rows=3000, seed=0):
+    """Return a raw frame with a factor, a flag and a bent number, and its labels."""
+    rng = np.random.default_rng(seed)
+    site = rng.choice(4, n_rows, p=[0.4, 0.3, 0.2, 0.1])
+    treated, age = rng.integers(2, size=n_rows), rng.uniform(20, 90, n_rows)
+    scores = (
+        np.array([-3.5, -2.7, -3.2, -2.3])[site] - treated / 2 + ((age - 45) / 35) ** 2
+    )
+    frame = pd.DataFrame(
+        {"site": np.array(list("abcd"))[site], "treated": treated, "age": age}
+    )
+    return frame, 1 * (rng.logistic(size=n_rows) < scores)

@@ -94,6 +94,16 @@ def test_copies_do_not_fool_leave_one_out(Classifier, how):
     assert losses[0] < 1.05 * losses[1]
 
 
+def test_a_ridges_probability_lies_within_its_interval():
+    X, y = gaussian(500, 25, 20, distance=1.5)
+    model = fit_quietly(Owen(), X, y)
+    chances, (low, high) = (
+        model.predict_proba(3 * X)[:, 1],
+        model.predict_proba_interval(3 * X).T,
+    )
+    assert ((low <= chances) & (chances <= high)).all()
+
+
 def test_smp_leaves_groups_out_whole():
     X, y = gaussian(200, 20, 40, distance=0)
     rows = X.repeat(4, axis=0) + np.random.default_rng(1).normal(0, 0.01, (800, 40))
@@ -107,7 +117,7 @@ def test_smp_leaves_groups_out_whole():
 @pytest.mark.parametrize("sentinel", [-999, 1e9])
 def test_a_flag_cancels_its_sentinel_under_a_tuned_ridge(Classifier, sentinel):
     X, y = gaussian(3000, 100)
-    missing = np.arange(3000) % 10 == 0
+    missing, X[:, 0] = np.arange(3000) % 10 == 0, np.maximum(X[:, 0], 0.3)
     scores = []
     for code in (np.median(X[~missing, 0]), sentinel):
         coded = np.column_stack([np.where(missing, code, X[:, 0]), X[:, 1:], missing])

@@ -48,3 +48,28 @@ def test_an_offset_is_exported():
     model = Owen(offset=0, regime="finite").fit(X, y)
     scores = run(model, X, zipmap=False, raw_scores=True)[1][:, 1]
     assert_allclose(scores, X[:, 0] + X[:, 1:] @ model.coef_[0, 1:] + model.intercept_)
+
+
+@pytest.mark.parametrize("settings", [{"C": "auto"}, {"smooth": True}])
+def test_factors_gaps_and_smooth_terms(settings):
+    frame, y = samples.patients(6000)
+    y = np.where((frame["site"] == "b") & (frame["age"] < 35), frame["treated"], y)
+    frame = frame.assign(
+        age=frame["age"].mask(frame.index % 9 == 0), site=frame["site"].astype(object)
+    )
+    model, rows = (
+        Owen(**settings).fit(frame, y),
+        frame[:300].replace("c", "unseen").astype({"site": object}),
+    )
+    session = onnxruntime.InferenceSession(
+        to_onnx(model, rows[:1], options={"zipmap": False}).SerializeToString()
+    )
+    feed = {name: rows[[name]].to_numpy() for name in rows}
+    assert_allclose(session.run(None, feed)[1], model.predict_proba(rows), 1e-5)
+
+
+def test_a_formulas_terms_are_refused_by_name():
+    frame, y = samples.patients(500)
+    model = Owen(formula="treated + log(age)").fit(frame, y)
+    with pytest.raises(ValueError, match=r"'log\(age\)'"):
+        to_onnx(model, frame[:1].astype({"site": object}))

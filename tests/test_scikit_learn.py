@@ -27,6 +27,8 @@ TABULAR = [
     package.OwenLimitLogisticRegression(firth=True),
     package.SampleMinimaxClassifier(),
     package.SampleMinimaxClassifier(C="auto"),
+    package.OwenLimitLogisticRegression(smooth=True),
+    package.SampleMinimaxClassifier(smooth=True),
     package.SampleMinimaxRegressor(),
     package.SampleMinimaxGaussian(),
     package.SampleMinimaxMetaClassifier(

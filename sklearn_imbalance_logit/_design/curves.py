@@ -14,11 +14,11 @@ from .features import Tabulated
 
 # The constants of the prior were chosen by held-out log loss, on half of the frames of
 # benchmarks/frames.py. Scores are flat beyond the first, in bins as wide as the second.
-_FURTHEST = 2.25
+_FURTHEST = 2.75
 _BIN = _FURTHEST / 32
 # The Brownian motion's variance for each unit of the score. The line's slope has a
 # variance of 1 for two standard deviations or, if that is more, for half the range.
-_ROUGHNESS = 0.5
+_ROUGHNESS = 0.25
 # A component is dropped if the events hold under this share of its prior's information.
 _FAINT = 0.05
 

@@ -68,7 +68,9 @@ def _parsed(text: str, names: list[str]) -> Any:
         RecursionError,
     ) as error:
         reason = str(error).partition("\n")[0]
-        raise ValueError(f"The formula {text!r} cannot be read: {reason}") from None
+        raise ValueError(
+            f"The formula {text!r} cannot be read: {reason}. Q('name') quotes any column."
+        ) from None
     if not isinstance(formula, formulaic.SimpleFormula):
         raise ValueError(
             f"The formula {text!r} must be a right-hand side alone, without '~' or "

@@ -8,15 +8,22 @@ import numpy as np
 from .._data.blocks import Block
 from .._data.dataset import Dataset
 from .._glm.losses import LogisticLoss
-from .._glm.tuning import TunedFit
+from .._glm.newton import Control
+from .._glm.objective import Objective
+from .._glm.penalties import ridge
+from .._glm.start import solve
 from .._linalg.factor import Factor
 from .._typing import Array
 
 # So many pairs are scored exactly, and at most so many are kept.
-_SHORTLIST, _MOST_PAIRS = 40, 10
+_SHORTLIST, _MOST_PAIRS = 20, 10
 # A pair's log Bayes factor must pass this share of the log of the number of pairs. It
 # was chosen with the constants of the curves.
 _EVIDENCE = 0.6
+# The pilot's prior variance for every slope, which was chosen with them too.
+_PILOT_VARIANCE = 0.5
+# A last Newton step squares this error.
+_TOLERANCE = 1e-5
 
 
 @dataclass(frozen=True)
@@ -37,20 +44,22 @@ class Pilot:
     whitener: Array
 
     @classmethod
-    def of(cls, block: Block, data: Dataset, tuned: TunedFit) -> "Pilot":
-        theta, unit = (
-            tuned.data.rows.coordinates.raw(tuned.solution.theta),
-            data.unit_weights[1],
+    def of(cls, block: Block, data: Dataset) -> "Pilot":
+        """Fit the data of one block."""
+        unit, variance = data.unit_weights[1], _PILOT_VARIANCE
+        penalty = ridge(data, unit / variance)
+        objective = Objective(data.rows, LogisticLoss(), penalty, data.candidates)
+        solution = solve(data, objective, Control(_TOLERANCE, 100, unit**0.5))
+        _, residuals, curvatures = LogisticLoss().terms(
+            block, block.scores(solution.theta)
         )
-        _, residuals, curvatures = LogisticLoss().terms(block, block.scores(theta))
-        hessian = block.gram(curvatures) + np.diag(
-            tuned.precision * (np.arange(len(theta)) > 0)
-        )
-        whitener = Factor(hessian / unit, data.candidates).whitener
+        whitener = Factor(
+            (block.gram(curvatures) + penalty.matrix) / unit, data.candidates
+        ).whitener
         return cls(
             block,
-            theta,
-            unit / tuned.precision,
+            solution.theta,
+            variance,
             residuals / unit,
             curvatures / unit,
             whitener,

@@ -12,8 +12,6 @@ import numpy as np
 from .._data.blocks import Block
 from .._data.dataset import class_totals, describe
 from .._data.rows import LocalRows
-from .._glm.newton import Control
-from .._glm.tuning import tune
 from .._linalg.factor import MAX_MATRIX_WIDTH
 from .._linalg.matrices import dense
 from .._typing import Array, Map
@@ -33,7 +31,6 @@ _MOST_COMPONENTS, _COARSE_COMPONENTS, _COARSE_LEVELS = 8, 3, 6
 _CURVE_COLUMNS = 1500
 # The pilot fit has at most so many rows of each class, values, and levels of a factor.
 _PILOT_ROWS, _PILOT_VALUES, _PILOT_LEVELS = np.array([20_000, 5000]), 2**23, 50
-_CONTROL = Control(1e-10, 100)
 
 
 @dataclass(frozen=True)
@@ -155,8 +152,7 @@ def _refined(
         frequency=rows.frequency,
         in_units=True,
     )
-    tuned = tune(data, _CONTROL)
-    found = Pilot.of(block, data, tuned)
+    found = Pilot.of(block, data)
     sizes = found.relative_variances(
         [term.columns for term in pilot.terms], _STEADINESS
     )

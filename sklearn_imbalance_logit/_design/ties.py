@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import orth
 from scipy.sparse.csgraph import connected_components
 
 from .._data.columns import column_bounds, has_inner_value
@@ -59,20 +60,26 @@ def _products(X: Array, flags: Array, both: Array) -> list[int]:
     moments = np.abs([(Z.T * each) @ Z for each in noise.T]).max(axis=0)
     spanned = moments < THIRD_PRECISION * np.sqrt(len(Z))
     spanned &= ~(np.outer(flags, flags) & (both < _FEWEST_ROWS))
-    cubes = np.abs(noise.T @ Z**3).max(axis=0) < THIRD_PRECISION * np.sqrt(len(Z))
-    pairs = [
-        (i, j, Z[:, i] * Z[:, j])
-        for i, j in np.argwhere(np.triu(spanned)).tolist()
-        if i != j or not flags[i]
-    ]
-    for i, j, product in [
-        *pairs,
-        *((i, i, Z[:, i] ** 3) for i in np.flatnonzero(cubes & ~flags).tolist()),
-    ]:
+    for i, j in np.argwhere(np.triu(spanned, 1)).tolist():
+        product = Z[:, i] * Z[:, j]
         own = A[:, [0, i + 1, j + 1]]
         rest = product - own @ np.linalg.lstsq(own, product)[0]
         if rest.std() > THIRD_PRECISION**0.5 * product.std():
             others = np.abs(np.linalg.lstsq(A, product)[0][1:])
             others[[i, j]] = 0
             return sorted({i, j, int(others.argmax())})
+    return _powers(Z, flags)
+
+
+def _powers(Z: Array, flags: Array) -> list[int]:
+    """Return two standardised columns of which one is a cubic or square in the other."""
+    for i in np.flatnonzero(~flags & Z.any(axis=0)).tolist():
+        basis = orth(np.vander(Z[:, i], 4))
+        explained = np.square(basis.T @ Z).sum(axis=0) / len(Z)
+        # A mere copy is aliased, and so has no effect of its own.
+        tied = (explained > 1 - THIRD_PRECISION**2) & (
+            np.abs(Z[:, i] @ Z) < (1 - THIRD_PRECISION**2) * len(Z)
+        )
+        if tied.any():
+            return sorted([i, int(tied.argmax())])
     return []

@@ -49,6 +49,9 @@ def build():
     weight, small = rng.lognormal(size=200) * (np.arange(200) % 7 > 0), slice(200)
     unscaled = wide * np.geomspace(1e-2, 1e6, 250)
     cubic = (2010.0 + np.arange(700)[:, None] % 40) ** [1, 2, 3]
+    raw = samples.patients(700)
+    raw[0]["x"] = X[:, 0]
+    gaps = raw[0].mask(rng.random((700, 4)) < 0.1)
     cases = {
         "owen": (Owen(prevalence=0.01), far, names),
         "owen_separated": (Owen(), *samples.separated(40)),
@@ -59,6 +62,13 @@ def build():
         "owen_weighted": (Owen(), far[small], y[small], weight),
         "owen_one_hot": (Owen(C=1), samples.one_hot(np.arange(700) % 3), y),
         "minimax_flagged": (Minimax(C="auto"), np.where(X[:, 2:], [1e6, 0, 1], X), y),
+        "owen_formula": (
+            Owen(formula="site * treated + bs(age, df=4) + poly(`x`, 2)"),
+            *raw,
+        ),
+        "owen_frame": (Owen(C="auto"), gaps, raw[1]),
+        "owen_smooth": (Owen(smooth=True), gaps, raw[1]),
+        "minimax_smooth": (Minimax(smooth=True), gaps[small], raw[1][small]),
         "minimax": (Minimax(), far, y),
         "minimax_prior_free": (Minimax(C=np.inf), X[small], y[small]),
         "minimax_separated": (Minimax(C=np.inf), *samples.separated(40)),
@@ -112,7 +122,10 @@ def outputs(model, X):
     }
     if hasattr(model, "conf_int"):
         results |= {"conf_int": model.conf_int(), "covariance": model.covariance()}
-        results |= {"p_value": model.summary().columns["p_value"]}
+        table = model.summary().columns
+        results |= {
+            key: table[key] for key in ("p_value", "importance") if key in table
+        }
     if isinstance(model, package.SampleMinimaxRegressor):
         results["deviation"] = model.predict(X, return_std=True)[1]
     return results
@@ -123,5 +136,7 @@ if __name__ == "__main__":
     folder.mkdir(parents=True)
     for name, (model, X) in build().items():
         rows = X.toarray() if sparse.issparse(X) else X
-        saved = model, rows, outputs(model, rows)
+        # A frame's own pickle would tie the file to one release of pandas.
+        plain = rows.to_dict("list") if hasattr(rows, "iloc") else rows
+        saved = model, plain, outputs(model, rows)
         (folder / f"{name}.pkl").write_bytes(pickle.dumps(saved))

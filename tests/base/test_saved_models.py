@@ -3,6 +3,7 @@ import pickle
 
 import joblib
 import numpy as np
+import pandas as pd
 import pytest
 import skops.io
 from numpy.testing import assert_allclose, assert_array_equal
@@ -58,6 +59,7 @@ def test_a_pickle_names_nothing_private(name):
 @pytest.mark.parametrize("path", sorted(SAVED.glob("*/*.pkl")), ids=lambda p: p.stem)
 def test_released_models_still_open(path):
     model, X, expected = pickle.loads(path.read_bytes())
+    X = pd.DataFrame(X) if isinstance(X, dict) else X
     for method, result in outputs(model, X).items():
         if path.parent.name == "format_1" and method in BY_TODAYS_RULE:
             continue

@@ -43,7 +43,7 @@ def test_an_empty_cells_bound_does_not_depend_on_its_weight(heavy):
         heavy
     ]
     model = Owen(regime="finite", weight_type="sampling")
-    samples.fit_quietly(model, X, y, np.where(marked, 10, 1))
+    samples.fit_quietly(model, X, y, np.where(marked, 200, 1))
     assert_allclose(model.conf_int(), plain, atol=0.15)
 
 

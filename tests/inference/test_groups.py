@@ -227,3 +227,22 @@ def test_bad_groups_change_nothing(spoil, message):
     with pytest.raises(ValueError, match=message):
         model.fit(X, y, groups=spoil(groups))
     assert (model.conf_int() == before).all()
+
+
+@pytest.mark.parametrize("size", [1, 50, 1000])
+def test_five_villages_are_five_trials_whatever_their_size(size):
+    village = np.append(np.arange(5).repeat(size), np.arange(5, 45).repeat(100))
+    y = (village >= 5) & (np.arange(len(village)) % 50 == 0)
+    model = samples.fit_quietly(
+        Owen(regime="finite"), 1.0 * (village < 5)[:, None], y, groups=village
+    )
+    upper = model.compare([[1]], [[0]]).columns["upper"] + 0.02
+    assert upper == pytest.approx(1 - 0.05 ** (1 / 5), abs=0.02)
+
+
+def test_sites_that_differ_are_found_by_their_dummies():
+    _, y, site = sites([200] * 15, 0)
+    model = samples.fit_quietly(
+        Owen(regime="finite"), np.eye(15)[site, 1:], y, groups=site
+    )
+    assert model.wald_test(list(range(14))).p_value < 1e-4

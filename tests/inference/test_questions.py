@@ -84,8 +84,13 @@ def test_marginal_effects_are_statsmodels(layout):
         Owen(regime="finite").fit(rows, y).marginal_effects(rows, kind="model").columns
     )
     theirs = PEER.get_margeff(dummy=True)
-    assert_allclose(table["estimate"], theirs.margeff, 1e-6)
-    assert_allclose(table["std_error"], theirs.margeff_se, 1e-5)
+    assert_allclose(table["estimate"][:2], theirs.margeff[:2], 1e-6)
+    assert_allclose(table["std_error"][:2], theirs.margeff_se[:2], 1e-5)
+    # The levels exclude each other, which statsmodels does not allow for.
+    on, off = (
+        PEER.predict(sm.add_constant(FRAME).assign(b=b, c=0)).mean() for b in (1, 0)
+    )
+    assert table["estimate"][2] == pytest.approx(on - off)
 
 
 def range_of_difference(sets, theta, covariance):
@@ -155,7 +160,10 @@ def test_diverging_terms_are_refused_by_name_and_spare_the_others():
     ):
         with pytest.raises(ValueError, match=r"'x2' .diverging"):
             ask()
-    assert np.isnan(model.marginal_effects(rows).columns["lower"]).tolist() == [0, 0, 1]
+    effects = model.marginal_effects(rows).to_pandas()
+    assert list(effects["status"]) == ["ok", "ok", "diverging"]
+    sets = (np.column_stack([rows[:, :2], np.full(len(rows), v)]) for v in (1, 0))
+    assert_allclose(effects["upper"].iloc[2], model.compare(*sets).columns["upper"])
     assert model.compare(rows + np.eye(3)[0], rows).columns["lower"] > 0
     rest = rows[:, 2] == 0
     expected = Owen().fit(rows[rest, :2], labels[rest]).wald_test([0, 1]).statistic

@@ -85,8 +85,14 @@ def assert_refused(model, frame, message):
 
 
 @pytest.mark.parametrize("case", LEVELS)
-def test_levels_are_refused(model, case):
-    assert_refused(model, LEVELS[case], r"numeric: 'site' .* OneHotEncoder")
+def test_levels_are_never_read_as_numbers(model, case):
+    message = r"numeric: 'site' .* OneHotEncoder"
+    if isinstance(model, SampleMinimaxRegressor):
+        return assert_refused(model, LEVELS[case], message)
+    with pytest.raises(ValueError, match=message):
+        model.predict(LEVELS[case])
+    names = samples.fit_quietly(model, LEVELS[case], y).term_names_
+    assert sum(name.startswith("site[T.") for name in names) == 6 + (case == "objects")
 
 
 @pytest.mark.parametrize("case", TIMES)
@@ -106,9 +112,11 @@ def test_numbers_of_any_type_are_read_alike(model, case):
     assert_allclose(scores(model, frame), expected, atol=1e-7)
 
 
-def test_a_long_list_of_columns_is_cut_short(model):
+def test_a_long_list_of_columns_is_cut_short():
     with pytest.raises(ValueError, match=r"4 \(category\), and 35 more"):
-        model.fit(pd.DataFrame(np.eye(40, dtype=int)).astype("category"), y[:40])
+        SampleMinimaxRegressor().fit(
+            pd.DataFrame(np.eye(40, dtype=int)).astype("category"), y[:40]
+        )
 
 
 @pytest.mark.parametrize("copies", [1, 500])

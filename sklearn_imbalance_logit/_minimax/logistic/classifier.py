@@ -64,12 +64,12 @@ class SampleMinimaxClassifier(RareEventClassifier):
     smooth : bool, default=False
         Whether to give each variable a penalised curve, and to search for pairs that
         interact. The penalty is then tuned, unless ``C`` is set; see :ref:`smooth`.
-    C : float, "auto" or "theory", default=None
+    C : float, "auto" or "theory", default="default"
         Inverse strength of the ridge penalty, as in
         :class:`~sklearn.linear_model.LogisticRegression`. ``"auto"`` chooses it by
         leave-one-out, and needs no scaler. ``np.inf`` is no penalty, and is exact on
         separated data. ``"theory"`` is the heavy penalty for which the risk bound is
-        proved; it also penalises the intercept. None is 1, or ``"auto"`` with
+        proved; it also penalises the intercept. The default is 1, or ``"auto"`` with
         ``smooth=True``.
     calibrate : bool or "auto", default="auto"
         Whether to choose ``caution_`` and ``shift_``. ``"auto"`` does, except at
@@ -142,7 +142,7 @@ class SampleMinimaxClassifier(RareEventClassifier):
         *,
         formula: str | None = None,
         smooth: bool = False,
-        C: float | str | None = None,
+        C: float | str = "default",
         calibrate: bool | str = "auto",
         fit_intercept: bool = True,
         offset: str | int | None = None,
@@ -227,7 +227,11 @@ class SampleMinimaxClassifier(RareEventClassifier):
 
     @property
     def _C(self) -> Any:
-        return ("auto" if self.smooth else 1.0) if self.C is None else self.C
+        return (
+            ("auto" if self.smooth else 1.0)
+            if isinstance(self.C, str) and self.C == "default"
+            else self.C
+        )
 
     @property
     def _calibrates(self) -> bool:
