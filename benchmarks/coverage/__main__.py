@@ -9,7 +9,7 @@ from joblib import Parallel, delayed
 
 from .. import data
 from ..report import print_table
-from . import designs, questions, real
+from . import bands, designs, questions, real
 
 _HEADER = ["mean", "worst term", "width", "probabilities"]
 
@@ -104,12 +104,21 @@ def of_effects(folder: Path | None, n_fits: int) -> None:
     print_table("Effects", header, rows)
 
 
+def of_bands(folder: Path | None, n_fits: int) -> None:
+    counts = (20, 100, 400, 2000)
+    found = Parallel(-1)(delayed(bands.measure)(n, n_fits // 2) for n in counts)
+    rows = [[n, *_with_widths(row)] for n, row in zip(counts, found, strict=True)]
+    title = "Smooth terms' bands: coverage along the curve (width in log-odds)"
+    print_table(title, ["events", *bands.SHAPES], rows)
+
+
 PARTS = {
     "real": on_real_sets,
     "designs": on_designs,
     "groups": with_groups,
     "weights": with_weights,
     "effects": of_effects,
+    "bands": of_bands,
 }
 
 if __name__ == "__main__":

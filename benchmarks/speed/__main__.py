@@ -6,7 +6,7 @@ from functools import partial
 
 from ..data import add_folder_option
 from ..report import print_machine
-from . import interfaces, minimax, others, owen
+from . import frames, interfaces, minimax, others, owen
 
 PARTS = {
     "real": owen.real_speed,
@@ -15,6 +15,9 @@ PARTS = {
     "firth": owen.firth_speed,
     "options": owen.feature_speed,
     "memory": owen.fit_memory,
+    "frames": frames.frame_speed,
+    "formulas": frames.formula_speed,
+    "smooth": frames.large_smooth_speed,
     "scoring": minimax.scoring_speed,
     "paper": partial(minimax.scoring_speed, calibrate=False),
     "wide": minimax.wide_speed,

@@ -69,7 +69,7 @@ def _parsed(text: str, names: list[str]) -> Any:
     ) as error:
         reason = str(error).partition("\n")[0]
         raise ValueError(
-            f"The formula {text!r} cannot be read: {reason}. Q('name') quotes any column."
+            f"The formula {text!r} cannot be read: {reason}. Q('name') quotes a name."
         ) from None
     if not isinstance(formula, formulaic.SimpleFormula):
         raise ValueError(

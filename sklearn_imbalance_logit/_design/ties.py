@@ -72,7 +72,7 @@ def _products(X: Array, flags: Array, both: Array) -> list[int]:
 
 
 def _powers(Z: Array, flags: Array) -> list[int]:
-    """Return two standardised columns of which one is a cubic or square in the other."""
+    """Return two standardised columns, of which one is a cubic in the other."""
     for i in np.flatnonzero(~flags & Z.any(axis=0)).tolist():
         basis = orth(np.vander(Z[:, i], 4))
         explained = np.square(basis.T @ Z).sum(axis=0) / len(Z)

@@ -309,8 +309,8 @@ def _undetermined(
         "aliased": "which other columns make redundant. Name those, or all levels.",
         "offset": "whose slope is fixed as an offset.",
         "diverging": (
-            "for which no finite estimate exists. Compare log_likelihood_ with and "
-            "without them, merge rare levels, or refit with firth=True."
+            "for which no finite estimate exists. Use anova() to test them, "
+            "merge rare levels, or refit with firth=True."
         ),
     }
     return ValueError(

@@ -25,7 +25,8 @@ def assert_deviances(model, figures):
 def assert_effects(model, frame, names, figures):
     table = model.marginal_effects(frame, kind="model").to_pandas().loc[names]
     assert_allclose(table["estimate"], figures["effect"], rtol=1e-3)
-    assert_allclose(table["std_error"], figures["effect_se"], rtol=2e-3)
+    if "effect_se" in figures:
+        assert_allclose(table["std_error"], figures["effect_se"], rtol=2e-3)
 
 
 def test_factors_with_an_interaction_and_a_square():
