@@ -2,7 +2,8 @@
 
 It needs the ``onnx`` extra. The score is summed in double precision, whatever the
 input's type, so columns that lie far from zero lose nothing more in the export.
-Factors, missing values and smooth terms are exported, and a formula is refused.
+Factors, missing values and smooth terms are exported, and a formula's transforms and
+interactions are refused.
 """
 
 from typing import Any

@@ -41,13 +41,13 @@ _BATCH_VALUES = 2**23
 class RareEventClassifier(ClassifierMixin, SavedEstimator, metaclass=ABCMeta):
     """A binary classifier that is defined by its log-odds."""
 
-    _private: ClassVar[tuple[str, ...]] = ("_design_", "_medians_", "_typical_")
+    _private: ClassVar[tuple[str, ...]] = ("_design_", "_medians_", "_means_")
     # None for a numeric matrix, whose columns are the terms.
     _design_: Design | None
     # What stands in for such a matrix's missing values, under a tuned penalty.
     _medians_: Array | None
-    # Each slope times its column's mean. None if the columns were sparse.
-    _typical_: Array | None
+    # The mean of each term's column. None for a sparse matrix.
+    _means_: Array | None
     formula: str | None
     smooth: bool
     C: Any
@@ -194,8 +194,8 @@ class RareEventClassifier(ClassifierMixin, SavedEstimator, metaclass=ABCMeta):
     def baseline_(self) -> float:
         """The log-odds from which :meth:`explain` measures its parts."""
         check_is_fitted(self)
-        typical = 0 if self._typical_ is None else self._typical_.sum()
-        return float(self._linear_part[1] + typical)
+        slopes, intercept = self._linear_part
+        return float(intercept + (0 if self._means_ is None else self._means_ @ slopes))
 
     @property
     def term_names_(self) -> Array:
@@ -236,20 +236,23 @@ class RareEventClassifier(ClassifierMixin, SavedEstimator, metaclass=ABCMeta):
 
     def _store_typical(self, training: Training, data: Dataset | None) -> None:
         """Note the typical row, once the slopes have been set."""
-        self._medians_ = self._typical_ = None
+        self._medians_ = self._means_ = None
         if training.means is None:
             return
-        self._typical_ = training.means * self._linear_part[0]
+        # A matrix's constant column has no slope, and its mean is a training value.
+        self._means_ = training.means * (
+            (self._linear_part[0] != 0) | training.in_order
+        )
         if self._takes_gaps and self._design_ is None and data is not None:
             self._medians_ = np.where(data.held[1:], np.nan, data.medians)
 
     def _export(self) -> dict[str, Any]:
         design = self._design_ and export_design(self._design_)
-        return {"design": design, "medians": self._medians_, "typical": self._typical_}
+        return {"design": design, "medians": self._medians_, "means": self._means_}
 
     def _restore(self, saved: dict[str, Any]) -> None:
         self._design_ = saved["design"] and restore_design(saved["design"])
-        self._medians_, self._typical_ = saved["medians"], saved["typical"]
+        self._medians_, self._means_ = saved["medians"], saved["means"]
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

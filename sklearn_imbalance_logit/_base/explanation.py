@@ -14,7 +14,8 @@ from .._validation.features import name_variables
 
 def explained(model: Any, X: Any) -> Any:
     """Return what a fitted classifier's ``explain`` does."""
-    (slopes, _), typical, design = model._linear_part, model._typical_, model._design_
+    (slopes, _), design = model._linear_part, model._design_
+    typical: Any = None if model._means_ is None else model._means_ * slopes
     if design is not None:
         names = [variable.name for variable in design.variables]
         parts = _by_variable(design, model._values(X), slopes, typical)

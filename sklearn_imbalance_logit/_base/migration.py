@@ -57,6 +57,7 @@ def _owen_from_format_2(state: State) -> State:
         "predicting": None,
         "trial_profiles": None,
         "likelihood_ratios": None,
+        "factors": None,
     }
     inference = fitted["inference"] and later | fitted["inference"]
     chosen = fitted["settings"]["C"] == np.inf and np.isfinite(state["C_"])
@@ -70,7 +71,7 @@ def _minimax_from_format_2(state: State) -> State:
     return state | {"_fitted": state["_fitted"] | {"imputation": None} | _NO_DESIGN}
 
 
-_NO_DESIGN = {"design": None, "medians": None, "typical": None}
+_NO_DESIGN = {"design": None, "medians": None, "means": None}
 _FROM_FORMAT_2 = {"owen": _owen_from_format_2, "minimax": _minimax_from_format_2}
 
 

@@ -120,6 +120,8 @@ def _plainly_independent(data: Dataset, candidates: Array) -> bool:
 
 def _by_preference(data: Dataset, candidates: Array) -> Array:
     """Order the coordinates so that those which should give way come last."""
+    if data.in_order:
+        return candidates
     columns = data.columns
     span = np.where(columns.range > 0, columns.range, 1)
     sums = data.rows.reduce(lambda block: block.moments(block.weights))

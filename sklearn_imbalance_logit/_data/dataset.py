@@ -42,7 +42,8 @@ class Dataset:
 
     ``offset`` is the coordinate whose slope is held at 1. ``frequency`` says that
     weights count repeated rows. ``precision`` is the rounding of the stored values.
-    Columns that are ``in_units`` have been scaled for a prior already.
+    Columns that are ``in_units`` have been scaled for a prior already. Of redundant
+    ones that are ``in_order``, the last always gives way.
     """
 
     rows: Rows
@@ -54,6 +55,7 @@ class Dataset:
     frequency: bool = True
     precision: float = EPS
     in_units: bool = False
+    in_order: bool = False
     _before_mixing: "Dataset | None" = None
     _measured: Rows | None = None
 

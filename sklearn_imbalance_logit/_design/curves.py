@@ -21,48 +21,54 @@ _BIN = _FURTHEST / 32
 _ROUGHNESS = 0.25
 # A component is dropped if the events hold under this share of its prior's information.
 _FAINT = 0.05
+# An edge is not quite halfway, where a new value on the same grid would fall.
+_BELOW = 0.5 + 1 / 139
 
 
 def learn_curve(
-    name: str, x: Array, weight: Array | None, n_events: float, most: int
+    name: str, x: Array, ranked: Array, weight: Array | None, n_events: float, most: int
 ) -> Tabulated:
-    """Return at most so many columns of a curve, and one for any missing values."""
+    """Return at most so many columns of a curve, and one for any missing values.
+
+    The rows have their own ``weight``, and the weights ``ranked`` in the ranks.
+    """
     known = ~np.isnan(x)
-    edges, points, scores, shares = _bins(
-        x[known], None if weight is None else weight[known]
+    values, places = np.unique(x[known], return_inverse=True)
+    masses, plain = (
+        np.bincount(places, None if w is None else w[known]) for w in (ranked, weight)
+    )
+    if not len(values):
+        return Tabulated(name, True, np.zeros((2, 0)), np.empty(0), np.zeros(1))
+    first, scores = _bins(masses)
+    shares, plain = (
+        np.add.reduceat(each, first) / each.sum() for each in (masses, plain)
     )
     variances, vectors = np.linalg.eigh(
         _prior(scores, shares) * np.sqrt(np.outer(shares, shares))
     )
     count = int(np.clip(np.count_nonzero(variances * n_events > _FAINT), 1, most))
-    kept = slice(-1, -1 - min(count, len(shares) - 1), -1)
+    # Of a few values, even a rare one may differ greatly, so each keeps its freedom.
+    kept = slice(-1, -1 - (len(shares) - 1 if len(shares) - 1 <= most else count), -1)
     basis = vectors[:, kept] * np.sqrt(variances[kept] / shares[:, None])
-    # A missing value is at the curve's mean, which is zero.
-    basis = np.pad(basis * np.where(basis[-1] < 0, -1, 1), [(0, 1), (0, 0)])
+    basis = (basis - plain @ basis) * np.where(basis[-1] < 0, -1, 1)
+    # A missing value is at the curve's mean, which is now zero.
+    basis = np.pad(basis, [(0, 1), (0, 0)])
     if not known.all():
         flag = (np.arange(len(basis)) == len(shares)) - np.average(
             ~known, weights=weight
         )
         basis = np.column_stack([basis, flag])
+    edges = values[first[1:] - 1] * _BELOW + values[first[1:]] * (1 - _BELOW)
+    points = values[(first + np.append(first[1:], len(values)) - 1) // 2]
     return Tabulated(name, True, basis, edges, points)
 
 
-def _bins(x: Array, weight: Array | None) -> tuple[Array, ...]:
-    """Return the edges between the bins, and each bin's median, score and share."""
-    if not len(x):
-        return np.empty(0), np.zeros(1), np.zeros(1), np.ones(1)
-    if weight is None:
-        values, masses = np.unique(x, return_counts=True)
-    else:
-        values, places = np.unique(x, return_inverse=True)
-        masses = np.bincount(places, weight)
+def _bins(masses: Array) -> tuple[Array, Array]:
+    """Return the first of some sorted values in each bin, and the bin's score."""
     scores = ndtri((masses.cumsum() - masses / 2) / masses.sum())
     scores = _BIN * np.rint(np.clip(scores, -_FURTHEST, _FURTHEST) / _BIN)
     first = np.flatnonzero(np.diff(scores, prepend=-np.inf))
-    edges = values[first[1:] - 1] / 2 + values[first[1:]] / 2
-    totals = np.add.reduceat(masses, first)
-    points = values[masses.cumsum().searchsorted(totals.cumsum() - totals / 2)]
-    return edges, points, scores[first], totals / totals.sum()
+    return first, scores[first]
 
 
 def _prior(scores: Array, shares: Array) -> Array:

@@ -131,7 +131,11 @@ class Design:
     def columns_of(self, name: str) -> list[int]:
         """Return the columns of all a variable's terms, or else of a named term."""
         terms = [term for term in self.terms if name in term.variables]
-        terms = terms or [term for term in self.terms if term.name == name]
+        terms = terms or [
+            t
+            for t in self.terms
+            if sorted(t.name.split(":")) == sorted(name.split(":"))
+        ]
         return [i for term in terms for i in range(self.width)[term.columns]]
 
     def read(self, table: Table) -> Values:

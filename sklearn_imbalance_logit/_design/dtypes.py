@@ -16,6 +16,8 @@ _MOST_NAMED = 5
 
 def is_table(X: Any) -> bool:
     """Say whether ``X`` is a data frame or a pyarrow table."""
+    if type(X).__name__ == "LazyFrame":
+        raise TypeError("X is a LazyFrame. Call its collect() first.")
     return hasattr(X, "column_names") or (
         hasattr(X, "columns") and hasattr(X, "dtypes")
     )
@@ -93,8 +95,8 @@ def not_numeric(columns: dict[Any, Any]) -> ValueError:
     advice = (
         "Turn times into numbers first, such as the days since a fixed date."
         if all(map(is_temporal, columns.values()))
-        else "Encode categories and text with OneHotEncoder, in a ColumnTransformer. "
-        "If a column does hold quantities, cast it to float."
+        else "This model reads quantities there, so cast them to float. For levels, "
+        "fit a classifier on the frame as it is, or use OneHotEncoder."
     )
     return ValueError(
         f"X has columns that are not numeric: {', '.join(named)}. {advice}"

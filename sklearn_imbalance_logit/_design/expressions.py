@@ -51,6 +51,11 @@ _KEYWORDS = {
     "raw",
     "extrapolation",
 }
+_INSTEAD = {
+    "offset": "an offset is a column, named by the parameter offset",
+    "factor": "write C() for a factor",
+    "relevel": "write C(name, Treatment('reference'))",
+}
 _MOST_COLUMNS = 200
 _QUOTED = re.compile(r"""("[^"]*"|'[^']*')|`([^`]*)`""")
 
@@ -134,6 +139,8 @@ def _checked(node: ast.expr) -> ast.expr:
             return ast.Compare(_checked(left), ops, [label])
         case ast.Compare(left, [op], [right]) if type(op) in _OPERATORS:
             return ast.Compare(_checked(left), [op], [_checked(right)])
+        case ast.BinOp(op=ast.BitXor()):
+            raise ValueError("write ** for a power")
         case ast.Call():
             return _checked_call(node)
     raise ValueError(f"{ast.unparse(node)} is not allowed")
@@ -147,15 +154,15 @@ def _checked_call(node: ast.Call) -> ast.Call:
         and not node.keywords
     ):
         return ast.Call(ast.Constant(name), list(map(_checked, node.args)), [])
-    if name == "offset":
-        raise ValueError("an offset is a column, named by the parameter offset")
+    if name in _INSTEAD:
+        raise ValueError(_INSTEAD[name])
     if name not in _LEARNED or not 1 <= len(node.args) <= 2:
         raise ValueError(f"{ast.unparse(node)} is no call of a known function")
     given = {each.arg: each.value for each in node.keywords}
     given |= zip(["degree" if name == "poly" else "df"], node.args[1:], strict=False)
     if unknown := given.keys() - _KEYWORDS:
         raise ValueError(f"{name} takes no {unknown.pop()}")
-    options = {key: ast.literal_eval(value) for key, value in given.items()}
+    options = {key: _literal(value) for key, value in given.items()}
     for size in (options.get("df", 1), options.get("degree", 1)):
         if not (isinstance(size, int) and 0 < size <= _MOST_COLUMNS):
             raise ValueError(f"df and degree must be from 1 to {_MOST_COLUMNS}")
@@ -166,14 +173,20 @@ def _checked_call(node: ast.Call) -> ast.Call:
     )
 
 
+def _literal(node: ast.expr) -> Any:
+    if any(isinstance(each, ast.Call | ast.Name) for each in ast.walk(node)):
+        raise ValueError(
+            f"{ast.unparse(node)} is no plain value, such as 4 or [20, 50]"
+        )
+    return ast.literal_eval(node)
+
+
 def _factor_options(call: ast.Call) -> dict[str, Any]:
     options: dict[str, Any] = {"is_factor": True}
     given = [(None, each) for each in call.args[1:]]
     for key, value in [*given, *((each.arg, each.value) for each in call.keywords)]:
         if key == "levels":
-            options["order"] = tuple(
-                map(label_of, np.ravel(ast.literal_eval(value)).tolist())
-            )
+            options["order"] = tuple(map(label_of, np.ravel(_literal(value)).tolist()))
             continue
         inner = [
             *getattr(value, "args", ()),
@@ -182,7 +195,7 @@ def _factor_options(call: ast.Call) -> dict[str, Any]:
         coding = _dotted(getattr(value, "func", value))
         if coding not in ("Treatment", "contr.treatment") or len(inner) > 1:
             raise ValueError("C() takes only Treatment('reference') and levels=[...]")
-        options["reference"] = label_of(ast.literal_eval(inner[0])) if inner else None
+        options["reference"] = label_of(_literal(inner[0])) if inner else None
     return options
 
 
@@ -201,7 +214,8 @@ def evaluate(node: Any, table: Table, state: dict[str, Any]) -> Any:
     operands = [evaluate(each, table, state) for each in _operands(node)]
     if any(isinstance(each, Levels | str) for each in operands):
         raise ValueError(
-            f"The formula does arithmetic on a factor, among {_variables(node)}."
+            f"The formula does arithmetic on a factor, or compares numbers with text, "
+            f"among {_variables(node)}."
         )
     if not isinstance(node, ast.Call):
         op = node.ops[0] if isinstance(node, ast.Compare) else node.op

@@ -4,6 +4,7 @@ A feature ``read``s a table into one compact value a row, and can ``expand`` tho
 its columns. A new kind of term is a new ``Feature``, whose fields are plain values.
 """
 
+import re
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -12,12 +13,14 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from .._text import list_names
 from .._typing import Array, Matrix
 from .expressions import evaluate, parse
 from .formula import Source
 from .table import Column, Label, Levels, Table, read_levels
 
 MISSING = "(missing)"
+_PADDED = re.compile(r"0\d{1,14}(\.\d+)?|\d{1,15}\.\d*0")
 
 
 def show_value(value: Any) -> str:
@@ -154,7 +157,7 @@ class Factor(Feature):
 
     @cached_property
     def _places(self) -> dict[Label, int]:
-        return {level: place for place, level in enumerate(self.levels)}
+        return _places_of(self.levels)
 
     @cached_property
     def _rows(self) -> Matrix:
@@ -167,7 +170,7 @@ class Factor(Feature):
     def read(self, table: Table, filled: Table) -> Array:
         column = column_of(self.source, filled, self.state)
         assert isinstance(column, Levels)
-        return _positions(column, self._places)
+        return _positions(column, self._places, len(self.levels))
 
     def expand(self, values: Array, as_sparse: bool) -> Matrix:
         if as_sparse:
@@ -182,9 +185,20 @@ class Factor(Feature):
         return self.scale * table[values]
 
 
-def _positions(column: Levels, places: dict[Label, int]) -> Array:
-    """Look each row's level up. One that has no place gets the next after the last."""
-    find, unseen = places.get, len(places)
+def _places_of(levels: list[Label]) -> dict[Label, int]:
+    """Number levels. "01" is also known as 1, which a CSV reader would make of it."""
+    places = {level: place for place, level in enumerate(levels)}
+    padded: dict[Label, int] = {
+        str(float(k)).removesuffix(".0"): v
+        for k, v in places.items()
+        if k and _PADDED.fullmatch(k)
+    }
+    return padded | places
+
+
+def _positions(column: Levels, places: dict[Label, int], unseen: int) -> Array:
+    """Look each row's level up. One that has no place is ``unseen``."""
+    find = places.get
     if len(column) < len(column.labels):
         return np.array(
             [find(column.labels[c], unseen) for c in column.codes.tolist()], np.int32
@@ -198,7 +212,7 @@ def _positions(column: Levels, places: dict[Label, int]) -> Array:
 class Tabulated(Feature):
     """Columns that are looked up in ``basis``, which has a row for each bin or level.
 
-    A number's bins end at ``edges`` and have the medians ``points``. Its last row is
+    A number's bins end at ``edges`` and hold the ``points``. Its last row is
     for missing values. A factor's last row is for all but its ``levels``.
     """
 
@@ -219,7 +233,7 @@ class Tabulated(Feature):
         column = table[self.text]
         if isinstance(column, Levels):
             return _positions(
-                column, {level: i for i, level in enumerate(self.levels or ())}
+                column, _places_of(self.levels or []), len(self.basis) - 1
             )
         assert self.edges is not None
         bins = self.edges.searchsorted(column) + np.isnan(column)
@@ -230,3 +244,12 @@ class Tabulated(Feature):
 
     def scores(self, values: Array, slopes: Array) -> Array:
         return self.basis.dot(slopes)[values]
+
+
+def refuse_unseen(feature: Feature, values: Array) -> None:
+    """Refuse a level that no training row had, which is likely a misspelling."""
+    if isinstance(feature, Factor) and (values == len(feature.levels)).any():
+        raise ValueError(
+            f"{feature.text!r} is given a level that no training row had. Its levels "
+            f"are {list_names(feature.labels)}."
+        )

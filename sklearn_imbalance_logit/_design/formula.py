@@ -40,13 +40,7 @@ def read_formula(text: Any, names: list[str]) -> list[tuple[Source, ...]]:
     sources = [source for term in terms for source in term]
     if not terms or not all(source.variables for source in sources):
         raise ValueError(f"Every term of the formula {text!r} must use a column of X.")
-    used = dict.fromkeys(name for source in sources for name in source.variables)
-    if unknown := [name for name in used if name not in names]:
-        raise ValueError(
-            f"The formula names {list_names(unknown)}, but X has no such column. Its "
-            f"columns are {list_names(names)}. In a pipeline, keep the names with "
-            "set_output(transform='pandas')."
-        )
+    _require_columns([name for source in sources for name in source.variables], names)
     return terms
 
 
@@ -55,10 +49,8 @@ def _parsed(text: str, names: list[str]) -> Any:
     parser = formulaic.parser.DefaultFormulaParser()
     context = {"__formulaic_variables_available__": names}
     try:
-        if (
-            _count_terms(parser.get_ast(text, context=context), len(names))
-            > _MOST_TERMS
-        ):
+        tree = parser.get_ast(text, context=context)
+        if _count_terms(tree, len(names)) > _MOST_TERMS:
             raise ValueError(f"it may have over {_MOST_TERMS:,} terms")
         formula = formulaic.Formula.from_spec(text, context=context)
     except (
@@ -76,7 +68,24 @@ def _parsed(text: str, names: list[str]) -> Any:
             f"The formula {text!r} must be a right-hand side alone, without '~' or "
             "'|'. Pass the labels as y, and any clusters as groups."
         )
+    # A name that is only taken away, as in ". - name", is in no term.
+    _require_columns(_names_in(tree), names)
     return formula
+
+
+def _names_in(node: Any) -> list[str]:
+    if hasattr(node, "operator"):
+        return [name for each in node.args for name in _names_in(each)]
+    return [node.token] if node.kind.value == "name" else []
+
+
+def _require_columns(used: list[str], names: list[str]) -> None:
+    if unknown := [name for name in dict.fromkeys(used) if name not in names]:
+        raise ValueError(
+            f"The formula names {list_names(unknown)}, but X has no such column. Its "
+            f"columns are {list_names(names)}. In a pipeline, keep the names with "
+            "set_output(transform='pandas')."
+        )
 
 
 def _count_terms(node: Any, n_columns: int) -> float:

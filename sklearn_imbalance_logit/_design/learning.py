@@ -162,7 +162,9 @@ def _refuse_identifiers(name: str, n_levels: int, n_rows: Any) -> None:
 
 def _chosen_order(text: str, seen: list[str | None]) -> list[str | None]:
     expression = parse(text)
-    reference = [] if expression.reference is None else [expression.reference]
+    reference = (
+        expression.order[:1] if expression.reference is None else [expression.reference]
+    )
     if not set(reference) <= set(seen):
         raise ValueError(
             f"The formula's {text!r} names a reference that no row has. The levels "

@@ -26,6 +26,8 @@ from .table import Table, take_rows
 # These were chosen with the constants of the curves. They are a level's prior variance,
 # a pair's, and the slopes' worth of evidence that a term's variance is the common one.
 _LEVEL_VARIANCE, _PAIR_VARIANCE, _STEADINESS = 0.35, 2.0, 0.5
+# The events' share of the weight in a rank rises to a half, and is a quarter at this.
+_MANY_EVENTS = 200
 _MOST_COMPONENTS, _COARSE_COMPONENTS, _COARSE_LEVELS = 8, 3, 6
 # All the curves together have about this many columns at most.
 _CURVE_COLUMNS = 1500
@@ -64,6 +66,7 @@ def learn_smooth(plan: Plan, rows: Labelled, threads: Map) -> Design:
     n_events = np.bincount(rows.is_event, counts, 2)[1]
     n_numeric = sum(not variable.is_factor for variable in variables)
     most = int(np.clip(_CURVE_COLUMNS // max(n_numeric, 1), 1, _MOST_COMPONENTS))
+    ranked = _ranking_weights(rows, n_events)
     features: list[Feature] = []
     for variable in variables:
         name = variable.name
@@ -76,7 +79,12 @@ def learn_smooth(plan: Plan, rows: Labelled, threads: Map) -> Design:
         else:
             features.append(
                 learn_curve(
-                    name, np.asarray(rows.table[name]), rows.weight, n_events, most
+                    name,
+                    np.asarray(rows.table[name]),
+                    ranked,
+                    rows.weight,
+                    n_events,
+                    most,
                 )
             )
     if not any(each.width for each in features):
@@ -91,6 +99,20 @@ def learn_smooth(plan: Plan, rows: Labelled, threads: Map) -> Design:
     ):
         return design
     return _refined(design, pilot, _thinned(rows, pilot.width), plan, threads)
+
+
+def _ranking_weights(rows: Labelled, n_events: float) -> Array:
+    """Weight the events up, so that curves have their detail where the events are.
+
+    A thin tail that is full of events then has bins of its own. With few events, their
+    ranks would only let a curve bend around each of them.
+    """
+    weight = np.ones(len(rows.is_event)) if rows.weight is None else rows.weight
+    share = n_events**2 / (n_events**2 + _MANY_EVENTS**2) / 2
+    totals = np.bincount(rows.is_event, weight, 2)
+    return weight * (
+        (1 - share) / totals.sum() + share * rows.is_event / (totals[1] or 1)
+    )
 
 
 def _commonest(factor: Factor, count: int) -> Array:

@@ -1,51 +1,33 @@
 """Columns of a bare matrix that cannot change one at a time."""
 
-from typing import NamedTuple
-
 import numpy as np
 from scipy.linalg import orth
-from scipy.sparse.csgraph import connected_components
 
 from .._data.columns import column_bounds, has_inner_value
+from .._inference.counts import find_factors
 from .._linalg.matrices import with_ones
 from .._linalg.precision import THIRD_PRECISION
 from .._typing import Array
 
-# Two flags are levels of one factor if this many rows should have had both, and none
-# has. Chance does that once in 20,000 times. A rare flag joins them at once in 20.
-_EVIDENT, _LIKELY = 10.0, 3.0
 _FEWEST_ROWS = 5
 
 
-class Ties(NamedTuple):
-    """A number for each column, shared by the levels of a factor.
+def find_ties(X: Array, factors: Array | None) -> tuple[Array, list[int]]:
+    """Look at some dense rows for dummies, products and powers.
 
-    ``tangled`` are some columns that are tied in another way, if there are any.
+    Returns a number for each column, shared by a factor's 0/1 levels, unless those
+    ``factors`` are known already. Second come any columns that are tied in another way.
     """
-
-    factors: Array
-    tangled: list[int]
-
-
-def find_ties(X: Array) -> Ties:
-    """Look at some dense rows for dummies, products and powers."""
     low, high = column_bounds(X)
     flags = ~has_inner_value(X, low, high) & (low < high)
     marks = 1.0 * (X == high) * flags
-    both, counts = marks.T @ marks, marks.sum(axis=0)
-    evident = (both == 0) & (np.outer(counts, counts) > _EVIDENT * len(X))
-    factors = connected_components(evident)[1]
-    for factor in np.flatnonzero(np.bincount(factors) > 1):
-        for other in np.flatnonzero(flags & (np.bincount(factors)[factors] == 1)):
-            inside = factors == factor
-            expected = counts[other] * counts[inside].sum() / len(X)
-            if expected > _LIKELY and not both[other, inside].any():
-                factors[other] = factor
-        levels = np.flatnonzero(factors == factor)
-        apart = not np.triu(both[np.ix_(levels, levels)], 1).any()
-        if not (apart and (low[levels] == 0).all() and (high[levels] == 1).all()):
-            return Ties(factors, levels.tolist())
-    return Ties(factors, _products(X, flags & (low == 0), both))
+    both = marks.T @ marks
+    seen = find_factors(both, len(X))
+    factors = seen if factors is None else factors
+    shared = (seen[:, None] == seen).sum(axis=0) > 1
+    if (tangled := np.isinf(factors) | (shared & ((low != 0) | (high != 1)))).any():
+        return factors, np.flatnonzero(tangled).tolist()
+    return factors, _products(X, flags & (low == 0), both)
 
 
 def _products(X: Array, flags: Array, both: Array) -> list[int]:

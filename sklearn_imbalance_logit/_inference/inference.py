@@ -1,6 +1,6 @@
 """All that a fitted model's intervals and tests need, without any training row."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -57,6 +57,7 @@ class Inference:
     trial_profiles : with groups or sampling weights, the diverging terms' profiles once
         their rows are counted in trials.
     likelihood_ratios : for each of a design's terms, its deviance above its df.
+    factors : a number for each column, shared by the dummies of one factor.
     """
 
     reported: Array
@@ -83,6 +84,7 @@ class Inference:
     predicting: Array | None = None
     trial_profiles: Profiles | None = None
     likelihood_ratios: Array | None = None
+    factors: Array | None = None
 
     @property
     def terms(self) -> Array:
@@ -209,16 +211,16 @@ class Inference:
             np.add.at(moves, index, each.T)
         return moves
 
-    def score_intervals(self, batches: Iterable[Matrix], level: float) -> Array:
-        """Return an interval for each row's log-odds.
+    def score_intervals(
+        self, batches: Iterable[Matrix], level: float
+    ) -> Iterator[tuple[Matrix, Array]]:
+        """Yield each batch, with an interval for each row's log-odds.
 
         A row that diverging terms move gets their intervals added to Wald's. An
         interval is stretched, if need be, to hold the score that predicts.
         """
         ranges = self.pivot_ranges(level, "population")
-        return np.concatenate(
-            [self._score_intervals(X, level, ranges) for X in batches]
-        )
+        return ((X, self._score_intervals(X, level, ranges)) for X in batches)
 
     def _score_intervals(self, X: Matrix, level: float, ranges: Array) -> Array:
         rows, divisor = shrunk(self.rows(X), _LARGEST_ENTRY)

@@ -84,6 +84,7 @@ def with_covariances(request: Request) -> Inference:
         status[request.references.levels] = "aliased"
         order = np.argsort(np.append(basis.aliased, request.references.levels))
         null = np.hstack([null, request.references.null[1:]])[:, order]
+    counts, factors = indicator_counts(basis.data.unmixed)
     return Inference(
         reported=sign * reported + 0.0,
         status=status,
@@ -101,7 +102,8 @@ def with_covariances(request: Request) -> Inference:
         directions=directions,
         pivots=pivots,
         null=null,
-        counts=indicator_counts(basis.data.unmixed),
+        counts=counts,
+        factors=factors,
         leverages=built.leverages,
         sampled=not basis.data.frequency,
         references=request.references,

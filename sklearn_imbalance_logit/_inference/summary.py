@@ -235,8 +235,12 @@ def _with_interval(key: str, values: dict[str, Any]) -> str:
     if np.isnan(values["lower"]):
         return "1 (reference)" if status == "reference" else str(status)
     numbers = values[key], values[prefix + "lower"], values[prefix + "upper"]
+    # Three digits, or as many more as tell the three apart.
+    digits = next(
+        (d for d in range(3, 8) if len({f"{v:.{d}g}" for v in numbers}) == 3), 3
+    )
     estimate, lower, upper = (
-        f"{v:,.0f}" if 100 <= abs(v) < 1e6 else format(v, "#.3g" if v else "g")
+        f"{v:,.0f}" if 100 <= abs(v) < 1e6 else format(v, f"#.{digits}g" if v else "g")
         for v in numbers
     )
     estimate = "none" if status == "diverging" and prefix else estimate

@@ -8,7 +8,15 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._design.design import Design, fill_gaps
 from .._design.expressions import parse
-from .._design.features import MISSING, Factor, Flag, Numeric, Tabulated, show_value
+from .._design.features import (
+    MISSING,
+    Factor,
+    Flag,
+    Numeric,
+    Tabulated,
+    refuse_unseen,
+    show_value,
+)
 from .._design.table import Column, Levels, Variable, label_of
 from .._inference.inference import KINDS
 from .._inference.summary import Summary
@@ -62,6 +70,8 @@ class CurveMethods(TableMethods):
             if no intervals were prepared.
         """
         check_is_fitted(self)
+        if self._settings_["ambiguous_weights"]:
+            self._prepared(kind)
         check_fraction("confidence_level", confidence_level)
         check_choice("kind", kind, KINDS)
         is_pair = isinstance(variable, tuple | list)
@@ -75,8 +85,8 @@ class CurveMethods(TableMethods):
         if self._design_ is None:
             columns = np.array([name_variables(self).index(names[0])])
         slopes, sign = self.coef_[0, columns], self._orient(event)
-        if self._typical_ is not None:
-            rows -= self._typical_[columns] / np.where(slopes == 0, np.inf, slopes)
+        if self._means_ is not None:
+            rows -= self._means_[columns]
         estimate, spread = sign * rows @ slopes, np.full((2, len(rows)), np.nan)
         status = np.full(len(rows), "ok", dtype="U9")
         if (inference := self._inference_) is not None:
@@ -93,6 +103,8 @@ class CurveMethods(TableMethods):
         header |= dict(zip(("Variable", "By"), names, strict=False)) | {
             "Intervals": f"{100 * confidence_level:.10g}%, {kind}"
         }
+        if inference is None:
+            header["Intervals"] = "none; refit with intervals=True"
         labels = [
             ", ".join(map(show_value, point)) for point in zip(*values, strict=True)
         ]
@@ -151,6 +163,8 @@ def _rows_on_grid(
         f.read(table, filled) if i in used else np.empty(0)
         for i, f in enumerate(design.features)
     ]
+    for i in used:
+        refuse_unseen(design.features[i], read[i])
     columns = np.concatenate([np.arange(design.width)[term.columns] for term in terms])
     return (
         columns,

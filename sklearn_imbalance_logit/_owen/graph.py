@@ -112,4 +112,8 @@ class Graph:
 
 
 def _is_exported(design: Design, term: Term) -> bool:
-    return design.smooth or (len(term.features) == 1 and term.features[0].is_column)
+    first, *others = term.features
+    is_text = any(v.is_factor and (v.name,) == term.variables for v in design.variables)
+    return design.smooth or (
+        not others and (first.is_column or (is_text and bool(term.factor)))
+    )

@@ -7,7 +7,7 @@ from scipy import sparse
 
 from .._data.blocks import Block
 from .._data.rows import Rows
-from .._design.design import Design
+from .._design.design import Design, Term
 from .._design.features import Tabulated
 from .._inference.summary import Summary
 from .._linalg.matrices import dense
@@ -35,18 +35,19 @@ def importance_table(design: Design, sizes: Array, header: dict[str, str]) -> Su
     """List the variables and the pairs, with those that matter most at the top."""
     order = np.argsort(-sizes, kind="stable")
     terms = [design.terms[i] for i in order]
-    kinds = [
-        "pair"
-        if len(term.parts) > 1
-        else "factor"
-        if term.factor
-        else "curve"
-        if isinstance(term.features[0], Tabulated)
-        else "offset"
-        for term in terms
-    ]
+    kinds = list(map(_kind, terms))
     return Summary(
         header,
         [term.name for term in terms],
         {"importance": sizes[order], "status": np.array(kinds)},
+    )
+
+
+def _kind(term: Term) -> str:
+    first, *others = term.features
+    if others or not isinstance(first, Tabulated):
+        return "pair" if others else "factor" if term.factor else "offset"
+    # A basis has a row for each bin, and one more.
+    return (
+        "curve" if len(first.basis) > 3 else "flag" if first.basis.any() else "constant"
     )

@@ -1,6 +1,6 @@
 """Average marginal effects: one variable changes, and all its terms follow."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +10,7 @@ from .._data.blocks import Block
 from .._design.design import Design
 from .._design.expressions import parse
 from .._design.features import MISSING, Factor
-from .._design.table import Levels, Table, Variable
+from .._design.table import Levels, Table, Variable, take_rows
 from .._design.ties import find_ties
 from .._inference.counts import is_indicator
 from .._inference.effects import marginal_effects, mean_derivative
@@ -20,7 +20,7 @@ from .._inference.risks import UnboundedError, compare_rows, rests_on_diverging
 from .._linalg.matrices import dense, scale_rows, stack
 from .._linalg.precision import THIRD_PRECISION
 from .._text import list_names
-from .._typing import Array
+from .._typing import Array, Matrix
 
 # Ties among a matrix's columns are sought in about this many of its values.
 _INSPECTED_VALUES = 2**22
@@ -31,12 +31,16 @@ Row = tuple[str, Estimates, str]
 
 @dataclass(frozen=True)
 class Margins:
-    """What is asked of every effect. ``sign`` is -1 for the risk of ``classes_[0]``."""
+    """What is asked of every effect. ``sign`` is -1 for the risk of ``classes_[0]``.
+
+    ``undetermined`` marks the rows, or changes, whose scores rest on aliased terms.
+    """
 
     inference: Inference
     level: float
     kind: str
     sign: int
+    undetermined: Callable[..., Array]
 
     def of_columns(self, blocks: list[Block], names: list[str]) -> list[Row]:
         """Return a row for each column of a bare matrix."""
@@ -45,7 +49,7 @@ class Margins:
             sum(map(len, blocks)) * len(names) // _INSPECTED_VALUES + 1,
         )
         factors, tangled = find_ties(
-            dense(stack([block.X[::stride] for block in blocks]))
+            dense(stack([block.X[::stride] for block in blocks])), inference.factors
         )
         if tangled:
             raise ValueError(
@@ -102,6 +106,8 @@ class Margins:
                 yield self._derivative(design, variable, table, base)
 
     def _difference(self, name: str, sets: list[list[Block]]) -> Row:
+        if any(self.undetermined(block.X).any() for blocks in sets for block in blocks):
+            return name, _NO_ESTIMATE, "aliased"
         try:
             table = compare_rows(
                 self.inference, sets, False, self.level, self.kind, self.sign
@@ -113,22 +119,23 @@ class Margins:
     def _derivative(
         self, design: Design, variable: Variable, table: Table, base: list[Block]
     ) -> Row:
-        """Difference the columns, by a step that does not carry a value past zero."""
-        x = np.asarray(table[variable.name])
-        step = THIRD_PRECISION * np.fmin(
-            np.where(x == 0, np.inf, np.abs(x)), variable.spread
-        )
-        up, down = x + step, x - step * (x != 0)
-        widths = np.split(
-            np.nan_to_num(up - down, nan=1), np.cumsum(list(map(len, base)))[:-1]
-        )
-        ends = (
-            blocks_of(design, table | {variable.name: each}, None)
-            for each in (up, down)
-        )
-        slopes = (
-            scale_rows(a.X - b.X, 1 / w) for a, b, w in zip(*ends, widths, strict=True)
-        )
+        own = self.inference.status[1:][design.columns_of(variable.name)]
+        slopes = _slopes(design, variable, table, THIRD_PRECISION)
+        if (own == "aliased").all() or any(
+            self.undetermined(each, 0).any() for each in slopes
+        ):
+            return variable.name, _NO_ESTIMATE, "aliased"
+        # At zero, a square root's slope grows without end as the step shrinks.
+        if (zero := np.asarray(table[variable.name]) == 0).any():
+            some = take_rows(table, np.flatnonzero(zero)[:100])
+            coarse, fine = (
+                dense(_slopes(design, variable, some, THIRD_PRECISION / k)[0])
+                for k in (1, 16)
+            )
+            if (
+                np.abs(fine) > 1.1 * np.abs(coarse) + THIRD_PRECISION / variable.spread
+            ).any():
+                return variable.name, _NO_ESTIMATE, "stepped"
         found = mean_derivative(
             self.inference,
             zip(base, slopes, strict=True),
@@ -136,14 +143,29 @@ class Margins:
             self.kind,
             self.sign,
         )
-        own = self.inference.status[1:][design.columns_of(variable.name)]
         diverges = (own == "diverging").all() or rests_on_diverging(
             self.inference, base
         )
-        status = (
-            "aliased" if (own == "aliased").all() else "diverging" if diverges else "ok"
-        )
-        return _row(variable.name, found, status)
+        return _row(variable.name, found, "diverging" if diverges else "ok")
+
+
+def _slopes(
+    design: Design, variable: Variable, table: Table, share: float
+) -> list[Matrix]:
+    """Difference the columns, by a step that does not carry a value past zero."""
+    x = np.asarray(table[variable.name])
+    step = share * np.fmin(np.where(x == 0, np.inf, np.abs(x)), variable.spread)
+    up, down = x + step, x - step * (x != 0)
+    above, below = (
+        blocks_of(design, table | {variable.name: each}, None) for each in (up, down)
+    )
+    widths = np.split(
+        np.nan_to_num(up - down, nan=1), np.cumsum(list(map(len, above)))[:-1]
+    )
+    return [
+        scale_rows(a.X - b.X, 1 / w)
+        for a, b, w in zip(above, below, widths, strict=True)
+    ]
 
 
 def _row(name: str, table: Estimates, status: str) -> Row:

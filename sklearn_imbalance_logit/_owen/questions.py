@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from .._data.blocks import Block
+from .._design.features import refuse_unseen
 from .._inference.anova import Hypothesis, adjusted, profiled_ratios
 from .._inference.estimates import Estimates
 from .._inference.hypotheses import WaldTest, contrast, joint_test, undetermined_terms
@@ -16,6 +17,7 @@ from .._typing import Array
 from .._validation.features import name_terms, row_batches
 from .._validation.frames import read_queries
 from .._validation.parameters import check_choice
+from .._validation.partitions import in_memory
 from .._validation.terms import read_contrasts, read_hypothesis
 from .._validation.weights import check_weights
 from .header import describe_fit, describe_odds, describe_risk
@@ -45,6 +47,7 @@ class QuestionMethods(TableMethods):
             ``p_value``. The statistic is the rise in deviance without the term.
         """
         check_choice("kind", kind, ("population", "model"))
+        self._refuse_smooth_tests()
         inference, design = self._prepared(kind), self._design_
         if (
             self._settings_["C"] != np.inf
@@ -116,6 +119,7 @@ class QuestionMethods(TableMethods):
         WaldTest
             It has ``statistic``, ``df`` and ``p_value``.
         """
+        self._refuse_smooth_tests()
         inference, names = self._prepared(kind), name_terms(self, feature_names)
         weights, listed = read_hypothesis(terms, names, self._design_)
         estimated = weights @ (inference.status != "aliased") > 0
@@ -203,8 +207,9 @@ class QuestionMethods(TableMethods):
             A row for each number, and for each level but a reference.
         """
         inference, sign = self._prepared(kind, confidence_level), self._orient(event)
+        X, sample_weight = in_memory(X, sample_weight=sample_weight)
         margins, design = (
-            Margins(inference, confidence_level, kind, sign),
+            Margins(inference, confidence_level, kind, sign, self._undetermined_rows),
             self._design_,
         )
         if design is None:
@@ -262,7 +267,9 @@ class QuestionMethods(TableMethods):
         inference, sign = self._prepared(kind, confidence_level), self._orient(event)
         check_choice("scale", scale, ("difference", "ratio"))
         names = name_terms(self, feature_names)
-        sets = [self._blocks(X, sample_weight) for X in (X1, X0)]
+        sets = [
+            self._compared(*in_memory(X, sample_weight=sample_weight)) for X in (X1, X0)
+        ]
         ratio = scale == "ratio"
         try:
             table = compare_rows(inference, sets, ratio, confidence_level, kind, sign)
@@ -283,6 +290,28 @@ class QuestionMethods(TableMethods):
         return Summary(
             header, [f"risk {scale}"], table_columns(table, status, odds_ratios=False)
         )
+
+    def _refuse_smooth_tests(self) -> None:
+        if (design := getattr(self, "_design_", None)) is not None and design.smooth:
+            raise ValueError(
+                "Smooth terms have no tests, as the same rows chose and shrank them. "
+                "Read summary() and effect_curve(), or fit a formula with splines."
+            )
+
+    def _compared(self, X: Any, sample_weight: Any) -> list[Block]:
+        """Refuse rows about which the training data say nothing."""
+        if (design := self._design_) is not None:
+            for feature, values in zip(design.features, self._values(X), strict=True):
+                refuse_unseen(feature, values)
+        blocks = self._blocks(X, sample_weight)
+        if any(self._undetermined_rows(block.X).any() for block in blocks):
+            aliased = self.term_names_[self._prepared("model").status[1:] == "aliased"]
+            raise ValueError(
+                f"The answer would rest on {list_names(aliased.tolist())} (aliased): "
+                "no training row was like some of these, as in an empty cell. Leave "
+                "such rows out, or drop the redundant terms."
+            )
+        return blocks
 
     def _blocks(self, X: Any, sample_weight: Any) -> list[Block]:
         X = self._term_matrix(X)

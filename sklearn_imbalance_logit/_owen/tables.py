@@ -11,7 +11,9 @@ from .._base.lazy import score_lazily
 from .._data.pieces import is_lazy
 from .._inference.inference import KINDS, METHODS, Inference
 from .._inference.summary import INTERCEPT, Summary, table_columns
-from .._typing import Array
+from .._linalg.matrices import with_ones
+from .._linalg.rank import null_components
+from .._typing import Array, Matrix
 from .._validation.features import name_terms, row_batches
 from .._validation.labels import position_of
 from .._validation.limits import check_interval_width
@@ -56,6 +58,21 @@ class TableMethods(RareEventClassifier):
             f"No intervals were prepared, as the fit had intervals={setting!r}{scope}. "
             "Refit with intervals=True."
         )
+
+    def _undetermined_rows(self, X: Matrix, origin: float = 1.0) -> Array:
+        """Mark the rows whose scores depend on which of some terms was aliased.
+
+        An empty cell of an interaction has such rows. At an ``origin`` of zero, the
+        rows are changes.
+        """
+        inference, means = self._inference_, self._means_
+        if self._design_ is None or self._settings_["C"] != np.inf:
+            return np.zeros(X.shape[0], dtype=bool)
+        assert inference is not None
+        assert means is not None
+        constants = -origin * null_components(means[None], inference.null)
+        drift = null_components(with_ones(X), np.vstack([constants, inference.null]))
+        return np.count_nonzero(drift, axis=1) > 0
 
     def _orient(self, event: Any) -> int:
         """Return +1 if a table is to speak of ``classes_[1]``, and otherwise -1."""
@@ -129,7 +146,8 @@ class TableMethods(RareEventClassifier):
         Returns
         -------
         ndarray of shape (n_rows, 2)
-            Lower and upper ends. A row that a diverging term moves reaches 0 or 1.
+            Lower and upper ends. A row that a diverging term moves reaches 0 or 1. One
+            in an empty cell of an interaction reaches both.
         """
         inference = self._prepared("population", confidence_level)
         if is_lazy(X):
@@ -140,7 +158,12 @@ class TableMethods(RareEventClassifier):
             for rows in self._term_batches(X)
             for each in row_batches(rows.shape[0], 64 * rows.shape[1], 4096)
         )
-        return expit(inference.score_intervals(batches, confidence_level))
+        unknown = [-np.inf, np.inf]
+        ends = (
+            np.where(self._undetermined_rows(rows)[:, None], unknown, each)
+            for rows, each in inference.score_intervals(batches, confidence_level)
+        )
+        return expit(np.concatenate(list(ends)))
 
     def summary(
         self,

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -64,6 +64,7 @@ class Training:
     offset: int | None
     means: Array | None
     in_units: bool
+    in_order: bool
 
     def describe(
         self, *, center: bool = True, weight_scale: float = 1.0, frequency: bool = True
@@ -86,7 +87,7 @@ class Training:
                 f"Column {data.spread.argmin()} of X varies by less than "
                 f"{SMALLEST_SPREAD:g}, too little to square in float64. Rescale it."
             )
-        return data
+        return replace(data, in_order=True) if self.in_order else data
 
 
 def require_target(estimator: Any, y: Any) -> None:
@@ -136,6 +137,7 @@ def open_training(
             None if offset is None else offset + 1,
             sums[1:] / sums[0] if len(sums) else None,
             bool(estimator.smooth),
+            design is not None,
         )
 
 

@@ -20,7 +20,7 @@ class CoefficientDisplay:
     """A forest plot of slopes, odds ratios or effects, with their intervals.
 
     An interval that is unbounded ends in an arrow, and an aliased term is a cross. A
-    factor's levels stand under its name, with a square for the reference.
+    factor's levels are shaded under its name, with a square for the reference.
 
     Parameters
     ----------
@@ -98,7 +98,9 @@ class CoefficientDisplay:
         """
         terms, header = list(self.summary._outline()), self.summary.header
         if "estimate" not in self.summary.columns:
-            raise ValueError("This table holds tests, and has no estimates to draw.")
+            raise ValueError(
+                "This table has no estimates. For smooth terms, use EffectCurveDisplay."
+            )
         if self.odds_ratio and "Effect" in header:
             raise ValueError(
                 "odds_ratio=True is for slopes, and this is a table of effects."
@@ -122,6 +124,8 @@ class CoefficientDisplay:
                 weight="bold" if values is None else "normal",
                 style="italic" if is_level else "normal",
             )
+        for row in (i for i, (_, is_level, _) in enumerate(terms) if is_level):
+            ax.axhspan(row - 0.5, row + 0.5, color="0.95", linewidth=0, zorder=0)
         ax.set_ylim(len(terms) - 0.5, -0.5)
         ax.grid(axis="y", color="0.93")
         ax.set_axisbelow(True)

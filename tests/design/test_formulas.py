@@ -49,6 +49,10 @@ def test_the_columns_are_formulaics(formula):
     [
         ("agee + site", "'agee'.*no such column"),
         ("log(agee)", "'agee'"),
+        (". - Site", "'Site'"),
+        ("I(age ^ 2)", r"\*\* for a power"),
+        ("bs(age, knots=c(40, 60))", r"such as 4 or \[20, 50\]"),
+        ("C(site, levels=['B', 'a'])", "reference that no row has"),
         ("y ~ age", "right-hand side alone"),
         ("age | site", "right-hand side alone"),
         ("age - 1", "intercept"),

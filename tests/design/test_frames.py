@@ -157,3 +157,13 @@ def test_a_huge_factor_stays_sparse(Model):
     tracemalloc.stop()
     assert peak < 2**27
     assert_allclose(chances, 0.02, atol=0.015)
+
+
+def test_codes_that_lost_their_zeros_are_still_known():
+    codes = FRAME.assign(
+        site=FRAME["site"].map({"a": "01", "b": "02", "c": "03", "d": "10"})
+    )
+    model = Owen().fit(codes, y)
+    assert_allclose(
+        model.predict_proba(codes.astype({"site": int})), model.predict_proba(codes)
+    )

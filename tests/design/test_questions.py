@@ -200,3 +200,46 @@ def test_names_stay_text_in_a_paper_table():
     summary = Owen().fit(frame, y).summary()
     assert r"&lt;b&gt;\|\$5\* " in summary.to_markdown()
     assert r"\textbackslash{}input\{x\}\_\%" in summary.to_latex()
+
+
+@pytest.mark.parametrize("reference", "abd")
+def test_an_empty_cell_gives_no_number_that_depends_on_the_reference(reference):
+    kept = (FRAME["site"] != "a") | (FRAME["treated"] == 0)
+    formula = f"treated * C(site, Treatment('{reference}'))"
+    model = Owen(formula=formula, regime="finite").fit(FRAME[kept], y[kept])
+    assert model.summary().to_pandas()["status"]["treated"] == "ok"
+    test = model.wald_test(model.anova().terms[-1], kind="model")
+    assert test.df == 2
+    assert test.statistic == pytest.approx(
+        model.anova().columns["statistic"][-1], abs=0.1
+    )
+    assert (
+        model.marginal_effects(FRAME[kept]).to_pandas()["status"]["treated"]
+        == "aliased"
+    )
+    assert_allclose(model.predict_proba_interval(FRAME[~kept][:1]), [[0, 1]])
+    assert (model.predict_proba_interval(FRAME[kept]) < 0.5).all()
+    with pytest.raises(ValueError, match="empty cell"):
+        model.compare(FRAME[~kept], FRAME[kept])
+
+
+def test_a_square_root_has_no_derivative_at_zero():
+    frame = FRAME.assign(visits=FRAME.index % 9)
+    status = [
+        Owen(formula=f).fit(frame, y).marginal_effects(frame).columns["status"][0]
+        for f in ("sqrt(visits)", "log1p(visits)", "I(visits ** 2)")
+    ]
+    assert status == ["stepped", "ok", "ok"]
+
+
+def test_a_matrixs_factors_are_remembered_for_a_few_rows():
+    X = pd.get_dummies(FRAME, drop_first=True, dtype=float)
+    ours, theirs = (
+        Owen().fit(f, y).marginal_effects(f[:9]).to_pandas() for f in (X, FRAME)
+    )
+    assert ours["estimate"]["site_d"] == pytest.approx(theirs["estimate"]["site[T.d]"])
+
+
+def test_a_comparison_refuses_a_misspelt_level():
+    with pytest.raises(ValueError, match=r"'site'.*no training row"):
+        MODEL.compare(FRAME.assign(site="B"), FRAME)

@@ -42,7 +42,8 @@ def test_the_summary_ranks_variables_and_the_one_true_pair():
     )
     assert "left:right" in MODEL.summary().to_latex()
     corners = MODEL.effect_curve(("right", "left"), grid=([-1, 1], [-1, 1]))
-    assert_allclose(corners.columns["estimate"], [1, -1, -1, 1], atol=0.35)
+    shares = corners.columns["estimate"] / [1, -1, -1, 1]
+    assert ((shares > 0.5) & (shares < 1.1)).all()
 
 
 @pytest.mark.parametrize("change", [np.exp, np.negative, lambda x: 1e9 + x**3])
@@ -118,3 +119,22 @@ def test_the_display_draws_a_curve_levels_and_a_pair():
     assert [each.get_text() for each in ticks] == list("abcd")
     with pytest.raises(ValueError, match="no term in just 'bent', 'noise'"):
         MODEL.effect_curve(("bent", "noise"))
+
+
+def test_a_thin_tail_that_is_full_of_events_is_resolved():
+    rng = np.random.default_rng(0)
+    count = (rng.random(30_000) < 0.006) * rng.integers(1, 5, 30_000)
+    labels = rng.random(30_000) < np.where(count >= 3, 0.75, 0.01)
+    model = Owen(smooth=True).fit(np.c_[count, rng.normal(size=30_000)], labels)
+    low, high = model.predict_proba([[1, 0], [4, 0]])[:, 1]
+    assert low < 0.1
+    assert high > 0.6
+
+
+def test_no_test_and_no_unseen_level_gets_a_number():
+    model = Owen(smooth=True).fit(FRAME, y)
+    for ask in (model.anova, lambda: model.wald_test("age")):
+        with pytest.raises(ValueError, match="no tests"):
+            ask()
+    with pytest.raises(ValueError, match="no training row"):
+        model.effect_curve("site", grid=["a", "zz"])
