@@ -81,7 +81,7 @@ def formula_speed(folder: Path | None) -> None:
         "arrests": "colour * age + C(year) + sex + employed + citizen + checks",
         "serum": "sex + bs(age, df=4) + log(kappa) + mgus",
         "wages": "education + poly(experience, 2) + ethnicity * smsa + region",
-        "hospital": "docvis + bs(age, df=4) + female * married + log1p(hhninc)",
+        "hospital": "docvis + bs(age, df=4) + female * married + np.log1p(hhninc)",
     }
     rows = []
     for (name, formula), copies in itertools.product(formulas.items(), (1, 10)):
@@ -118,7 +118,7 @@ def _bent(n_rows: int, width: int, rate: float) -> tuple[Any, np.ndarray]:
 
 def large_smooth_speed(folder: Path | None) -> None:
     rows = []
-    for shape in ((1_000_000, 30, 0.005), (10_000, 500, 0.02)):
+    for shape in ((1_000_000, 30, 0.005), (4000, 500, 0.02)):
         X, y = _bent(*shape)
         fit = partial(Owen(smooth=True).fit, X, y)
         ours, theirs = seconds(fit), seconds(partial(TunedLightGBM(2).fit, X, y))

@@ -24,7 +24,7 @@ _KINDS: dict[str, type[Feature]] = {
 }
 # Rows are sparse if there are this many columns, and most of them are zero.
 _NARROW, _FULLEST = 100, 0.25
-_CACHED_VALUES = 2**17
+_CACHED_VALUES = 2**20
 
 # What each feature has read of some rows.
 Values = list[Array]
@@ -163,7 +163,7 @@ class Design:
     def scores(self, values: Values, slopes: Array) -> Array:
         """Return each term's part in each row's score, a row for each term."""
         scores = np.empty((len(self.terms), len(values[0])))
-        for part, some in self.batches(values, 16 * _CACHED_VALUES):
+        for part, some in self.batches(values, 2 * _CACHED_VALUES):
             scores[:, part] = [
                 t.scores(some, slopes, self.is_sparse) for t in self.terms
             ]

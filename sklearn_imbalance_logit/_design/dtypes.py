@@ -45,6 +45,8 @@ def is_numeric(column: Any) -> bool:
     """Say whether a column holds quantities. Categories and text never do."""
     dtype = type_of(column)
     if isinstance(dtype, np.dtype) and dtype.kind == "O" and hasattr(column, "dropna"):
+        if any(isinstance(value, str) for value in column.values[:20]):
+            return False
         types = set(map(type, column.dropna()))
         return all(issubclass(each, Number | np.bool_) for each in types)
     return _is_numeric_type(dtype)
@@ -58,7 +60,7 @@ def is_temporal(column: Any) -> bool:
     """Say whether a column holds times or durations."""
     dtype = type_of(column)
     if isinstance(dtype, np.dtype) and dtype.kind == "O":
-        return any(isinstance(value, _TIMES) for value in column.dropna().iloc[:1])
+        return any(isinstance(value, _TIMES) for value in column.values[:100])
     return bool(_TEMPORAL.match(str(dtype)))
 
 

@@ -15,7 +15,7 @@ from .._data.basis import Basis, find_basis
 from .._glm.firth import Jeffreys
 from .._glm.fit import Fit
 from .._glm.losses import LogisticLoss
-from .._glm.newton import Control, Status
+from .._glm.newton import Control, Status, minimize
 from .._glm.objective import Objective
 from .._glm.penalties import ridge
 from .._glm.start import solve
@@ -24,8 +24,8 @@ from .._linalg.rank import independent, without
 from .._typing import Array
 from .inference import Inference
 
-# A Newton decrement. It leaves a deviance within about its square of the least.
-_TOLERANCE = 1e-3
+# A Newton decrement. What the next step would gain is then foreseen to about 1e-4.
+_TOLERANCE = 0.02
 
 
 class Hypothesis(NamedTuple):
@@ -84,13 +84,18 @@ def _least_loss(
     data, free = basis.data, objective.free
     if objective.penalty.needs_hessian:
         data = data.unmixed
-    start = None
-    if not len(fit.pivots) and data.rows.coordinates is fit.data.rows.coordinates:
-        start = data.held + Factor(fit.hessian, free).solve(
-            fit.hessian @ (fit.theta - data.held)
+    if len(fit.pivots) or data.rows.coordinates is not fit.data.rows.coordinates:
+        solution = solve(data, objective, control)
+    else:
+        factor = Factor(fit.hessian, free)
+        start = data.held + factor.solve(fit.hessian @ (fit.theta - data.held))
+        solution = minimize(
+            objective, objective.evaluate(start, False), control, factor
         )
-    solution = solve(data, objective, control, start)
-    return solution.point.value if solution.status is Status.CONVERGED else np.nan
+    point = solution.point
+    if solution.status is not Status.CONVERGED or point.curvature is None:
+        return np.nan
+    return point.value - point.gradient @ point.curvature.solve(point.gradient) / 2
 
 
 def adjusted(
