@@ -18,7 +18,7 @@ _FURTHEST = 2.75
 _BIN = _FURTHEST / 32
 # The Brownian motion's variance for each unit of the score. The line's slope has a
 # variance of 1 for two standard deviations or, if that is more, for half the range.
-_ROUGHNESS = 0.25
+_ROUGHNESS = 0.2
 # A component is dropped if the events hold under this share of its prior's information.
 _FAINT = 0.05
 # An edge is not quite halfway, where a new value on the same grid would fall.
