@@ -63,7 +63,7 @@ def learn_smooth(plan: Plan, rows: Labelled, threads: Map) -> Design:
     variables = describe_variables(plan, rows.table, rows.weight)
     fill_gaps(variables, rows.table, True)
     counts = rows.weight if rows.frequency else None
-    n_events = np.bincount(rows.is_event, counts, 2)[1]
+    n_events = float(np.bincount(rows.is_event, counts, 2)[1])
     n_numeric = sum(not variable.is_factor for variable in variables)
     most = int(np.clip(_CURVE_COLUMNS // max(n_numeric, 1), 1, _MOST_COMPONENTS))
     ranked = _ranking_weights(rows, n_events)

@@ -65,7 +65,7 @@ def label_of(value: Any) -> Label:
     if isinstance(value, float | np.floating):
         if np.isnan(value):
             return None
-        return str(int(value)) if value.is_integer() else str(value)
+        return str(int(value)) if float(value).is_integer() else str(value)
     return str(value)
 
 
