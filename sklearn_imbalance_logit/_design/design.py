@@ -13,6 +13,7 @@ from scipy import sparse
 from .._linalg.matrices import beside, slices
 from .._text import list_names
 from .._typing import Array, Matrix
+from .expressions import parse
 from .features import Factor, Feature, Flag, Numeric, Tabulated
 from .table import Levels, Table, Variable, is_missing
 
@@ -61,7 +62,7 @@ class Term:
 
     def matrix(self, values: Values, as_sparse: bool) -> Matrix:
         pairs = zip(self.features, self.parts, strict=True)
-        return reduce(_row_products, (f.expand(values[i], as_sparse) for f, i in pairs))
+        return reduce(row_products, (f.expand(values[i], as_sparse) for f, i in pairs))
 
     def scores(self, values: Values, slopes: Array, as_sparse: bool) -> Array:
         """Return the term's part in each row's score, given all the design's slopes."""
@@ -70,7 +71,7 @@ class Term:
         return self.matrix(values, as_sparse) @ slopes[self.columns]
 
 
-def _row_products(fast: Matrix, slow: Matrix) -> Matrix:
+def row_products(fast: Matrix, slow: Matrix) -> Matrix:
     """Multiply each column of one matrix by each column of another."""
     shape = fast.shape[0], fast.shape[1] * slow.shape[1]
     if not (sparse.issparse(fast) or sparse.issparse(slow)):
@@ -137,6 +138,18 @@ class Design:
             if sorted(t.name.split(":")) == sorted(name.split(":"))
         ]
         return [i for term in terms for i in range(self.width)[term.columns]]
+
+    def factor_of(self, name: str) -> Factor | None:
+        """Return the factor whose levels are a variable's own values, if any."""
+        for feature in self.features:
+            own = feature.is_column or parse(feature.text).is_bare
+            if (
+                isinstance(feature, Factor)
+                and own
+                and feature.source.variables == (name,)
+            ):
+                return feature
+        return None
 
     def read(self, table: Table) -> Values:
         """Read every feature of some rows."""

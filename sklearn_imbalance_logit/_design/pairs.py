@@ -14,6 +14,7 @@ from .._glm.penalties import ridge
 from .._glm.start import solve
 from .._linalg.factor import Factor
 from .._typing import Array
+from .design import row_products
 
 # So many pairs are scored exactly, and at most so many are kept.
 _SHORTLIST, _MOST_PAIRS = 20, 10
@@ -32,13 +33,11 @@ class Pilot:
 
     Attributes
     ----------
-    variance : that of each slope's prior.
     whitener : of the penalised Hessian.
     """
 
     block: Block
     theta: Array
-    variance: float
     residuals: Array
     curvatures: Array
     whitener: Array
@@ -46,8 +45,8 @@ class Pilot:
     @classmethod
     def of(cls, block: Block, data: Dataset) -> "Pilot":
         """Fit the data of one block."""
-        unit, variance = data.unit_weights[1], _PILOT_VARIANCE
-        penalty = ridge(data, unit / variance)
+        unit = data.unit_weights[1]
+        penalty = ridge(data, unit / _PILOT_VARIANCE)
         objective = Objective(data.rows, LogisticLoss(), penalty, data.candidates)
         solution = solve(data, objective, Control(_TOLERANCE, 100, unit**0.5))
         _, residuals, curvatures = LogisticLoss().terms(
@@ -59,7 +58,6 @@ class Pilot:
         return cls(
             block,
             solution.theta,
-            variance,
             residuals / unit,
             curvatures / unit,
             whitener,
@@ -67,8 +65,8 @@ class Pilot:
 
     def relative_variances(self, terms: list[slice], steadiness: float) -> list[float]:
         """Return one step of MacKay's (1992) update for each term, drawn towards 1."""
-        determined = 1 - np.square(self.whitener[1:]).sum(axis=1) / self.variance
-        squares = self.theta[1:] ** 2 / self.variance
+        determined = 1 - np.square(self.whitener[1:]).sum(axis=1) / _PILOT_VARIANCE
+        squares = self.theta[1:] ** 2 / _PILOT_VARIANCE
         return [_updated(squares[term], determined[term], steadiness) for term in terms]
 
 
@@ -86,11 +84,9 @@ def choose_pairs(
     """
     if len(bases) < 2:
         return
-    variance, found = size * pilot.variance, []
+    variance, found = size * _PILOT_VARIANCE, []
     for first, second in _shortlist(pilot, bases, variance):
-        products = (bases[first][:, None] * bases[second][:, :, None]).reshape(
-            len(pilot.block), -1
-        )
+        products = row_products(bases[first], bases[second])
         weighted = pilot.curvatures[:, None] * products
         shared = pilot.whitener.T @ pilot.block.moments(weighted)
         information, vectors = np.linalg.eigh(products.T @ weighted - shared.T @ shared)

@@ -217,18 +217,17 @@ def _jackknife(
     ``odds`` is what each group adds to the intercept's move, in each of the two.
     """
     inverse, whitener = fit.factor.inverse(), hessians.whitener
-    white = scores[sampled] @ whitener
-    moves, covariances = scores @ inverse, []
-    for form in range(2):
-        if form:
-            moves[sampled] += (hessians.steps(white) - white) @ whitener.T
-        covariance = moves.T @ moves + _around(fit, 0 * inverse)[0]
-        if odds is not None:
-            _with_count(
-                covariance, odds[:, form] @ moves, np.square(odds[:, form]).sum()
-            )
-        covariances.append(covariance)
-    return Sandwich(covariances[0] * n_groups / max(n_groups - 1, 1), covariances[1])
+    moves, of_ridge = scores @ inverse, _around(fit, 0 * inverse)[0]
+
+    def covariance(form: int) -> Array:
+        total = moves.T @ moves + of_ridge
+        if odds is None:
+            return total
+        return _with_count(total, odds[:, form] @ moves, np.square(odds[:, form]).sum())
+
+    plain, white = covariance(0), scores[sampled] @ whitener
+    moves[sampled] += (hessians.steps(white) - white) @ whitener.T
+    return Sandwich(plain * n_groups / max(n_groups - 1, 1), covariance(1))
 
 
 def _own_covariance(

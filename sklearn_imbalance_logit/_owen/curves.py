@@ -7,10 +7,8 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from .._design.design import Design, fill_gaps
-from .._design.expressions import parse
 from .._design.features import (
     MISSING,
-    Factor,
     Flag,
     Numeric,
     Tabulated,
@@ -184,14 +182,12 @@ def _as_column(variable: Variable, values: Array) -> Column:
 
 def _default_grid(design: Design, variable: Variable) -> Array:
     """Return the levels, a point in each bin, or even steps; and any gap."""
+    if (factor := design.factor_of(variable.name)) is not None:
+        if variable.is_factor:
+            return np.array(factor.labels, dtype=object)
+        return np.array(factor.levels, dtype=np.float64)
     own = [f for f in design.features if f.source.variables == (variable.name,)]
     for feature in own:
-        if isinstance(feature, Factor) and (
-            feature.is_column or parse(feature.text).is_bare
-        ):
-            if variable.is_factor:
-                return np.array(feature.labels, dtype=object)
-            return np.array(feature.levels, dtype=np.float64)
         if isinstance(feature, Tabulated) and feature.points is not None:
             return np.append(feature.points, [np.nan] * int(feature.basis[-1].any()))
     if variable.is_factor:

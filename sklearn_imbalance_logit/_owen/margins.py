@@ -9,7 +9,6 @@ import numpy as np
 from .._data.blocks import Block
 from .._design.design import Design
 from .._design.expressions import parse
-from .._design.features import MISSING, Factor
 from .._design.table import Levels, Table, Variable, take_rows
 from .._design.ties import find_ties
 from .._inference.counts import is_indicator
@@ -186,17 +185,15 @@ def _with_level(block: Block, siblings: Array, column: int, value: int) -> Block
 def _settings(design: Design, variable: Variable, n_rows: int) -> dict[str, Any]:
     """Return a discrete variable's named values as columns, the reference first."""
     name = variable.name
-    for feature in design.features:
-        own = feature.is_column or parse(feature.text).is_bare
-        if isinstance(feature, Factor) and own and feature.source.variables == (name,):
-            return {
-                f"{name}[T.{MISSING if level is None else level}]": (
-                    Levels.constant(level, n_rows)
-                    if variable.is_factor
-                    else np.full(n_rows, float(level or "nan"))
-                )
-                for level in feature.levels
-            }
+    if (factor := design.factor_of(name)) is not None:
+        return {
+            f"{name}[T.{label}]": (
+                Levels.constant(level, n_rows)
+                if variable.is_factor
+                else np.full(n_rows, float(level or "nan"))
+            )
+            for level, label in zip(factor.levels, factor.labels, strict=True)
+        }
     return {"": np.zeros(n_rows), name: np.ones(n_rows)} if variable.is_binary else {}
 
 

@@ -96,9 +96,8 @@ def infer(
     problem: Problem, outcome: Outcome, prevalence_shift: float | None, sign: int
 ) -> Inference:
     """Prepare the intervals. ``prevalence_shift`` is None unless the rate is known."""
-    request = _request(outcome, prevalence_shift, sign)
-    if (design := problem.design) is not None and design.rebased_columns:
-        request = replace(request, references=_own_references(design))
+    design = problem.design
+    request = _request(outcome, design, prevalence_shift, sign)
     fit, basis = request.fit, request.basis
     inference = with_covariances(request)
     if 0 < inference.n_groups <= min(len(fit.objective.free), _FEWEST_GROUPS - 1):
@@ -128,7 +127,9 @@ def infer(
     return inference
 
 
-def _request(outcome: Outcome, prevalence_shift: float | None, sign: int) -> Request:
+def _request(
+    outcome: Outcome, design: Design | None, prevalence_shift: float | None, sign: int
+) -> Request:
     """Gather the fits and the sums of scores from which the intervals come."""
     fit, basis, limit = outcome.likelihood, outcome.basis, outcome.limit
     sums, other = None, None
@@ -149,7 +150,11 @@ def _request(outcome: Outcome, prevalence_shift: float | None, sign: int) -> Req
     penalized = (
         outcome.shrinkage is None and np.isfinite(outcome.C) and not basis.data.in_units
     )
-    references = _references(basis, outcome.rank) if penalized else None
+    references: References | None = None
+    if design is not None and design.rebased_columns:
+        references = _own_references(design)
+    elif penalized:
+        references = _references(basis, outcome.rank)
     return Request(basis, fit, sums, other, shift, known, sign, references)
 
 
