@@ -8,7 +8,16 @@ import pytest
 import sklearn_imbalance_logit
 
 ROOT = Path(sklearn_imbalance_logit.__file__).parent
-LAYERS = ["_linalg", "_data", "_glm", "_inference", "_design", "_validation", "_base"]
+LAYERS = [
+    "_linalg",
+    "_data",
+    "_dask",
+    "_glm",
+    "_inference",
+    "_design",
+    "_validation",
+    "_base",
+]
 FOR_ALL = {"_typing", "_extras", "_text", "exceptions"}
 
 
@@ -28,3 +37,12 @@ def test_a_layer_imports_only_those_below_it(package):
     below = LAYERS[: LAYERS.index(package)] if package in LAYERS else LAYERS
     assert "_typing" in imported(package)
     assert imported(package) <= FOR_ALL.union(below)
+
+
+def test_one_package_imports_dask():
+    users = {
+        path.relative_to(ROOT).parts[0]
+        for path in ROOT.rglob("*.py")
+        if 'import_extra("dask' in path.read_text(encoding="utf-8")
+    }
+    assert users == {"_dask"}

@@ -22,7 +22,7 @@ from sklearn_imbalance_logit import (
     SampleMinimaxMetaClassifier,
     plot,
 )
-from sklearn_imbalance_logit._data.pieces import is_lazy
+from sklearn_imbalance_logit._dask.pieces import is_lazy
 from tests.samples import gaussian
 
 X, y = gaussian(2000, 150, 2)

@@ -11,8 +11,9 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from .._dask.pairing import in_memory
+from .._dask.pieces import is_lazy
 from .._data.dataset import Dataset
-from .._data.pieces import is_lazy
 from .._design.design import Design, Values, export_design, restore_design
 from .._glm.newton import Control
 from .._linalg.matrices import linear_scores, stack
@@ -26,7 +27,6 @@ from .._validation.parameters import (
     check_fraction,
     check_positive,
 )
-from .._validation.partitions import in_memory
 from .._validation.training import Training
 from ..exceptions import SeparationWarning
 from .explanation import explained

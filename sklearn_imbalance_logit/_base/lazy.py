@@ -3,16 +3,15 @@
 from functools import partial
 from typing import Any
 
-import numpy as np
 from sklearn.metrics import accuracy_score
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._data.pieces import split
+from .._dask.pairing import Partitions, in_memory
+from .._dask.pieces import header_of, map_lazily
+from .._dask.tasks import delayed, reduce_pieces
 from .._data.rows import add
-from .._data.tasks import delayed, reduce_pieces
-from .._extras import import_extra
+from .._design.dtypes import check_numeric
 from .._typing import Array
-from .._validation.partitions import Partitions, check_header, in_memory
 from .._validation.training import require_target
 from .._validation.weights import ALL_ZERO, read_weights
 from .state import Snapshot
@@ -52,26 +51,21 @@ def score_lazily(
 ) -> Any:
     """Return a Dask array of a method's results, typed like the empty ``template``.
 
-    The model is one task of the graph, so each worker receives it once. Results
-    that need not be ``in_order`` may come from rows that Dask shuffles.
+    Results that need not be ``in_order`` may come from rows that Dask shuffles.
     """
+    _check_header(estimator, X)
+    score = partial(_score, method, template, arguments)
+    return map_lazily(score, Snapshot(estimator), X, template, in_order)
+
+
+def _check_header(estimator: Any, X: Any) -> None:
+    """Check that the model is fitted, and the columns of the rows to be scored."""
     check_is_fitted(estimator)
-    check_header(estimator, X)
-    array, model = import_extra("dask.array", "dask"), delayed(Snapshot(estimator))
-    score = delayed(partial(_score, method, template, arguments))
-    (pieces,) = split(X)
-    if in_order and pieces.shuffles:
-        raise ValueError(
-            "Dask shuffles, sorts or merges X anew each time that it is computed, so "
-            "its scores could not be matched to its rows. First persist the frame, and "
-            "then take X from it."
-        )
-    lengths: list = pieces.known_lengths or [np.nan] * len(pieces.tasks)
-    results = [
-        array.from_delayed(score(model, piece), (n, *template.shape[1:]), meta=template)
-        for piece, n in zip(pieces.tasks, lengths, strict=True)
-    ]
-    return array.concatenate(results)
+    header, design = header_of(X), estimator._design_
+    if design is None:
+        check_numeric(header)
+    if design is None or not design.by_name:
+        validate_data(estimator, header, reset=False, skip_check_array=True)
 
 
 def _score(
@@ -82,9 +76,8 @@ def _score(
 
 def lazy_accuracy(estimator: Any, X: Any, y: Any, sample_weight: Any) -> float:
     """Return the accuracy, from one pass in which each row meets its own label."""
-    check_is_fitted(estimator)
+    _check_header(estimator, X)
     require_target(estimator, y)
-    check_header(estimator, X)
     parts = Partitions(X, y=y, sample_weight=sample_weight)
     models = [delayed(Snapshot(estimator))] * len(parts.features)
     right, total = reduce_pieces(

@@ -5,18 +5,23 @@ columns leave of each is then computed from the rows, and compared with their ro
 """
 
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
 
 import numpy as np
 
 from .._linalg.factor import MAX_MATRIX_WIDTH, Factor
-from .._linalg.precision import EPS, TINY
+from .._linalg.precision import EPS, THIRD_PRECISION, TINY
 from .._linalg.rank import independent, null_vectors, without
 from .._typing import Array
-from .balance import SUSPECT, USABLE, balanced_gram, residual_sums
+from .blocks import Block
+from .columns import row_lengths
 from .dataset import Dataset
-from .sentinels import shared_wild_values
+from .rows import Rows, add
 
+# A column is a suspect when the others leave less than this share of its square.
+SUSPECT = THIRD_PRECISION / 8
+# Under this share of the terms that cancelled, what is left has too few digits to fit.
+USABLE = 2**8 * EPS
 # What is left of a suspect, over the size of the terms that cancelled. The first is the
 # rounding of a few sums. Under the second it may still be the rounding of values that
 # were centred or printed.
@@ -57,18 +62,18 @@ def find_basis(data: Dataset, candidates: Array) -> Basis:
     gram = balanced_gram(data.rows, data.spread)
     order, doubtful = _by_preference(data, candidates), _NONE
     magnitude = _raw_lengths(gram, data.rows.coordinates.shift)
-    usable = max(USABLE, data.precision)
-    wild, null = shared_wild_values(data, candidates, gram, magnitude)
+    usable, certain = max(USABLE, data.precision), max(_CERTAIN, 4 * data.precision)
+    wild, null = _sentinels(data, candidates, gram, certain * magnitude)
     if len(wild):
         data, magnitude[wild] = data.mixed(wild, null), magnitude @ np.abs(null)
         gram = balanced_gram(data.rows, data.spread)
     while True:
         kept = independent(gram, order, SUSPECT)
         suspects = without(order, kept)
-        null, left = _residuals(data, gram, kept, suspects)
+        null, left = _residuals(data.rows, data.spread, gram, kept, suspects)
         terms = magnitude @ np.abs(null)
         share = np.sqrt(np.maximum(left.diagonal(), 0)) / np.maximum(terms, TINY)
-        unsure = (share > _ROUNDING) & (share < max(_CERTAIN, 4 * data.precision))
+        unsure = (share > _ROUNDING) & (share < certain)
         doubtful = np.union1d(doubtful, suspects[unsure])
         real = independent(left, np.arange(len(left)), SUSPECT, (usable * terms) ** 2)
         if not len(real):
@@ -79,6 +84,33 @@ def find_basis(data: Dataset, candidates: Array) -> Basis:
         magnitude[suspects[real]] = terms[real]
         order = np.concatenate([kept, suspects[real], np.delete(suspects, real)])
         gram = balanced_gram(data.rows, data.spread)
+
+
+def _sentinels(
+    data: Dataset, candidates: Array, gram: Array, rounding: Array
+) -> tuple[Array, Array]:
+    """Return the columns whose wild values others cancel, as a flag does, and how.
+
+    A Hessian weighs rows whatever their lengths, so the balanced ``gram`` may not do.
+    """
+    columns, spread = data.columns, data.spread
+    wildness = np.append(-2, np.where(columns.two_valued, -1, columns.range / spread))
+    is_wild = wildness > SUSPECT**-0.5
+    if is_wild.any():
+        gram = balanced_gram(data.rows, spread := np.full(len(spread), np.inf))
+    # With the wildest first, none takes on more of another than its own spread.
+    ranks = np.where(is_wild, -wildness, wildness)[candidates], is_wild[candidates]
+    order = candidates[np.lexsort(ranks)]
+    kept = independent(gram, order, SUSPECT)
+    if not len(wild := without(candidates[wildness[candidates] >= 0], kept)):
+        return wild, np.empty(0)
+    # Cancel them to the last digit, and leave the other rows' values as they are.
+    parts = gram.diagonal()[:, None] * null_vectors(gram, kept, wild) ** 2
+    kept = kept[(parts[kept] > SUSPECT * gram.diagonal()[wild]).any(axis=1)]
+    null = _residuals(data.rows, spread, gram, kept, wild)[0]
+    left = data.rows.reduce(partial(_residual_sums, data.spread, null))[1]
+    real = independent(left, np.arange(len(left)), SUSPECT, (rounding @ abs(null)) ** 2)
+    return wild[real], null[:, real]
 
 
 def well_conditioned(data: Dataset, candidates: Array) -> Dataset:
@@ -141,15 +173,40 @@ def _raw_lengths(gram: Array, shift: Array | None) -> Array:
 
 
 def _residuals(
-    data: Dataset, gram: Array, kept: Array, suspects: Array
+    rows: Rows, spread: Array, gram: Array, kept: Array, suspects: Array
 ) -> tuple[Array, Array]:
     """Return what cancels each suspect, and the Gram matrix of what is left."""
     null = null_vectors(gram, kept, suspects)
     if not gram.diagonal()[suspects].any():
         return null, np.zeros((len(suspects),) * 2)
-    cross, left = data.rows.reduce(partial(residual_sums, data.spread, null))
+    cross, left = rows.reduce(partial(_residual_sums, spread, null))
     # One step of iterative refinement takes out the error of the Gram matrix.
     correction = Factor(gram, kept).solve(cross)
     lengths = np.sqrt(gram.diagonal())
     visible = np.abs(correction) * lengths[:, None] > _ROUNDING * (lengths @ abs(null))
     return null - correction * visible, left - cross.T @ correction
+
+
+def balanced_gram(rows: Rows, spread: Array) -> Array:
+    """Return the Gram matrix of rows of length 1, so that no outlier rules it.
+
+    Lengths are in units of ``spread``. If that is infinite, no row is scaled.
+    """
+    return rows.reduce(lambda block: block.gram(_balance(spread, block)))
+
+
+def _balance(spread: Array, block: Block) -> Array:
+    factor = row_lengths(block.X, spread) ** -2.0
+    factor[block.absent] = 0
+    return factor
+
+
+def _residual_sums(spread: Array, null: Array, block: Block) -> tuple[Array, Array]:
+    """Return the products of the scores along ``null`` with rows and with scores."""
+
+    def sums(rows: Block) -> tuple[Array, Array]:
+        residuals = rows.scores(null)
+        weighted = residuals * _balance(spread, rows)[:, None]
+        return rows.moments(weighted), residuals.T @ weighted
+
+    return reduce(add, map(sums, block.pieces(null.shape[1])))

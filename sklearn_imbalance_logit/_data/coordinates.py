@@ -1,6 +1,6 @@
-"""The coordinates in which a fit reads its rows."""
+"""The one change of coordinates, from a matrix of terms to a solver's and back."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -8,6 +8,7 @@ from scipy import sparse
 
 from .._linalg.matrices import shifted
 from .._typing import Array, Matrix
+from .subspace import Subspace
 
 
 @dataclass(frozen=True)
@@ -15,15 +16,17 @@ class Coordinates:
     """A row is read as ``[1, x - shift] @ mixing``, so that sums keep their digits.
 
     ``mixing`` is a sparse array. It is the identity, except that it replaces each
-    nearly redundant column by what the others leave of it.
+    nearly redundant column by what the others leave of it. For a ridge on wide data,
+    ``x`` is first taken to a ``subspace``.
     """
 
     shift: Array | None = None
     mixing: Matrix | None = None
+    subspace: Subspace | None = None
 
     def apply(self, X: Matrix) -> Matrix:
         """Return the rows in float64, without the column of ones."""
-        X = shifted(X, self.shift)
+        X = shifted(X if self.subspace is None else self.subspace.apply(X), self.shift)
         if self.mixing is None:
             return X
         linear, origin = self._affine
@@ -50,25 +53,18 @@ class Coordinates:
         theta = np.array(self.unmixed(theta))
         if self.shift is not None:
             theta[0] -= self.shift @ theta[1:]
-        return theta
+        return theta if self.subspace is None else self.subspace.raw(theta)
 
     def from_raw(self, theta: Array) -> Array:
         """Undo ``raw``."""
-        theta = np.array(theta)
+        theta = (
+            np.array(theta) if self.subspace is None else self.subspace.from_raw(theta)
+        )
         if self.shift is not None:
             theta[0] += self.shift @ theta[1:]
         if self.mixing is None:
             return theta
         return sparse.linalg.spsolve(self.mixing.tocsc(), theta).reshape(theta.shape)
-
-    @property
-    def raw_mixing(self) -> Matrix | None:
-        """The same mixing of the columns, as it acts on ``[1, x]`` without a shift."""
-        if self.mixing is None or self.shift is None:
-            return self.mixing
-        mixing = self.mixing.toarray()
-        mixing[0, 1:] -= self.shift @ mixing[1:, 1:] - self.shift
-        return sparse.csr_array(mixing)
 
     def mixing_from(self, base: "Coordinates") -> Matrix | None:
         """Return what maps parameters to those of ``base``. None is the identity."""
@@ -87,7 +83,7 @@ class Coordinates:
         """Replace some coordinates by combinations of all the present ones."""
         step = np.eye(len(combinations))
         step[:, columns] = combinations
-        return Coordinates(self.shift, sparse.csr_array(self.unmixed(step)))
+        return replace(self, mixing=sparse.csr_array(self.unmixed(step)))
 
 
 RAW = Coordinates()

@@ -30,6 +30,9 @@ _PILOT_VALUES = 2**18
 _SAMPLE_VALUES = 2**23
 _SAMPLE_SHARE = 16
 _GLANCE_ROWS = 32
+# A code is a value that recurs. A row or two that are odd in two columns show none:
+# taking them for one raised a real set's log loss 3.6-fold.
+_FEWEST_CODED = 5
 
 
 @dataclass(frozen=True)
@@ -83,7 +86,7 @@ class Dataset:
     def mixed(self, columns: Array, combinations: Array) -> "Dataset":
         """Replace some coordinates by combinations of all the present ones."""
         coordinates = self.rows.coordinates.mixed(columns, combinations)
-        return replace(self._read_in(coordinates), _before_mixing=self.unmixed)
+        return replace(self.read_in(coordinates), _before_mixing=self.unmixed)
 
     @property
     def unmixed(self) -> "Dataset":
@@ -91,18 +94,21 @@ class Dataset:
         coordinates = self.rows.coordinates
         if coordinates.mixing is None:
             return self
-        return self._before_mixing or self._read_in(Coordinates(coordinates.shift))
+        return self._before_mixing or self.read_in(Coordinates(coordinates.shift))
 
-    def imputed(self, free: Array) -> "Dataset":
+    def imputed(self, free: Array, fewest: int = _FEWEST_CODED) -> "Dataset":
         """Return unmixed data with medians in place of the sentinels that flags mark.
 
-        These are the coordinates of a prior that measures columns in their units.
+        These are the coordinates of a prior that measures columns in their units. A
+        flag must mark at least the ``fewest`` rows.
         """
         if self.in_units or self.rows.n_columns > MAX_MATRIX_WIDTH:
             return self
         if self.two_valued.all() or not self.two_valued.any():
             return self
-        *found, held = flagged_sentinels(self.rows, self.columns, free, self._per_row)
+        *found, held = flagged_sentinels(
+            self.rows, self.columns, free, self._per_row, fewest
+        )
         if not len(found[0]):
             return self
         data = self.mixed(*found)
@@ -114,7 +120,13 @@ class Dataset:
         """``imputed``, for a fit with an intercept."""
         return self.imputed(self.candidates)
 
-    def _read_in(self, coordinates: Coordinates) -> "Dataset":
+    @cached_property
+    def for_weak_prior(self) -> "Dataset":
+        """The same for the weak prior, which sets no slope that other rows share."""
+        return self.imputed(self.candidates, 1)
+
+    def read_in(self, coordinates: Coordinates) -> "Dataset":
+        """Return the same data in other coordinates."""
         rows, pilot = self.rows.read_in(coordinates), self.pilot.opened(coordinates)
         return replace(
             self, rows=rows, pilot=pilot, spread=locate(pilot.X)[1], _measured=None
@@ -160,12 +172,7 @@ class Dataset:
     @cached_property
     def event_sum(self) -> Array:
         """The weighted sum of ``[1, x]`` over the events."""
-
-        def event_sum(block: Block) -> Array:
-            events = block.take(block.events)
-            return events.moments(events.weights)
-
-        return self.rows.reduce(event_sum)
+        return self.rows.reduce(sum_events)
 
     @property
     def event_mean(self) -> Array:
@@ -229,6 +236,12 @@ def class_totals(block: Block) -> tuple[Array, Array]:
     events, weights = block.present(True), block.weights
     counts = np.array([len(block) - len(block.absent) - len(events), len(events)])
     return counts, np.array([weights @ ~block.is_event, weights[events].sum()])
+
+
+def sum_events(block: Block) -> Array:
+    """Return the weighted sum of ``[1, x]`` over a block's events."""
+    events = block.take(block.events)
+    return events.moments(events.weights)
 
 
 def class_grams(block: Block) -> Array:

@@ -4,7 +4,7 @@ import copy
 import functools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
-from itertools import pairwise
+from itertools import chain, pairwise, starmap
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -24,6 +24,7 @@ _BLOCK_VALUES = (2**18, 2**19)
 _BLOCK_SHARE = 32
 # Blocks are merged in this many fixed groups, so sums do not depend on the threads.
 _GROUPS = 8
+_FETCHED_VALUES = 2**23
 
 
 def add(left: Any, right: Any) -> Any:
@@ -161,6 +162,13 @@ class Rows(ABC):
         pieces = self.reduce(lambda block: [block.take(choose(block))])
         return join(pieces)
 
+    def at_hand(self, n_values: float) -> "Rows":
+        """Fetch rows that are slow to read once, if they store few enough values."""
+        if not self.slow_to_read or n_values > _FETCHED_VALUES:
+            return self
+        block = self.gather(lambda block: np.flatnonzero(block.weights))
+        return LocalRows.of(block, self.threads)
+
 
 def _reweigh(
     factor: Callable[[Block], Array | float], coordinates: Coordinates, block: Block
@@ -223,3 +231,43 @@ class LocalRows(Rows):
             rows.blocks = self.reduce(lambda block: [transform(block).closed()])
         rows.n_rows = sum(map(len, rows.blocks))
         return rows
+
+
+class StreamedRows(Rows):
+    """Rows that are never all in memory: ``read`` makes their blocks on every pass.
+
+    It is given each piece of some aligned ``columns``. With ``elsewhere``, that runs a
+    function on every piece, and merges the results, where the pieces are.
+    """
+
+    def __init__(
+        self,
+        read: Callable[..., Iterable[Block]],
+        columns: list[list[Any]],
+        shape: tuple[int, int],
+        elsewhere: Callable[..., Any] | None = None,
+    ) -> None:
+        self.read, self.columns, self.elsewhere = read, columns, elsewhere
+        (self.n_rows, self.n_columns), self.slow_to_read = shape, elsewhere is not None
+
+    def reduce(self, function: Callable[[Block], Result], merge: Merge = add) -> Result:
+        work = functools.partial(fold, function, merge, self.coordinates)
+        visit = functools.partial(_visit, work, self.read)
+        if self.elsewhere is not None:
+            return self.elsewhere(visit, merge, *self.columns)
+        pieces = list(zip(*self.columns, strict=True))
+        return fold_in_groups(
+            lambda some: work(chain.from_iterable(starmap(self.read, some))),
+            merge,
+            pieces,
+            self.threads,
+        )
+
+    def _transformed(self, transform: Callable[[Block], Block]) -> Self:
+        rows, work = copy.copy(self), functools.partial(map, transform)
+        rows.read = functools.partial(_visit, work, self.read)
+        return rows
+
+
+def _visit(work: Callable[[Any], Result], read: Callable, *pieces: Any) -> Result:
+    return work(read(*pieces))

@@ -8,7 +8,6 @@ import numpy as np
 from .._data.basis import Basis
 from .._data.dataset import Dataset
 from .._linalg.factor import Factor
-from .._linalg.rank import without
 from .._typing import Array, Matrix
 from .leave_one_out import left_out_loss
 from .losses import Loss
@@ -21,26 +20,35 @@ from .separation import Separation
 
 @dataclass(frozen=True)
 class Fit:
-    """An optimum, which may lie at infinity along ``directions``.
+    """An optimum, which may lie at infinity.
 
     Attributes
     ----------
     data : the rows that determine the finite part: all of them, unless terms diverge.
     solution : the fit of those rows. None if every row is separated.
-    theta : the solution, moved along ``directions`` to where a prior holds it.
-    pivots : the coordinate that each direction moves by 1, and the others do not.
-    one_sided : the coordinates whose columns separate some rows by themselves.
-    held : the fit of the separated rows, which sets ``theta``'s diverging part.
+    theta : the solution, moved along any recession directions to where it is ``held``.
+    separation : None if nothing diverges.
+    held : the fit of the separated rows, under the weak prior.
     """
 
     data: Dataset
     objective: Objective
     solution: Solution | None
     theta: Array
-    directions: Matrix
-    pivots: Array
-    one_sided: Array
+    separation: Separation | None = None
     held: HeldFit | None = None
+
+    @property
+    def directions(self) -> Matrix:
+        """The recession directions, as columns."""
+        if self.separation is None:
+            return np.empty((len(self.theta), 0))
+        return self.separation.recession_directions
+
+    @property
+    def pivots(self) -> Array:
+        """The coordinate that each of them moves by 1, and the others do not."""
+        return np.arange(0) if self.separation is None else self.separation.pivots
 
     @property
     def converged(self) -> bool:
@@ -80,8 +88,7 @@ class Fit:
 
 def finite_fit(data: Dataset, objective: Objective, solution: Solution) -> Fit:
     """Record a fit in which nothing diverges."""
-    theta, none = solution.theta, np.empty(0, int)
-    return Fit(data, objective, solution, theta, np.empty((len(theta), 0)), none, none)
+    return Fit(data, objective, solution, solution.theta)
 
 
 def unpenalized_fit(
@@ -90,20 +97,9 @@ def unpenalized_fit(
     """Complete a search for separation, by giving any diverging terms a value."""
     data, solution = separation.overlap, separation.fit
     objective = Objective(data.rows, loss, ridge(data, 0), separation.kept)
-    directions = separation.recession_directions
-    one_sided = np.flatnonzero(separation.one_sided)
     if solution is None:
-        return Fit(data, objective, None, data.held, directions, basis.kept, one_sided)
+        return Fit(data, objective, None, data.held, separation)
     if separation.exists:
         return finite_fit(data, objective, solution)
     held = hold_diverging(basis, separation, control)
-    return Fit(
-        data,
-        objective,
-        solution,
-        held.theta,
-        directions,
-        without(basis.kept, separation.kept),
-        one_sided,
-        held,
-    )
+    return Fit(data, objective, solution, held.theta, separation, held)

@@ -1,9 +1,9 @@
 """Leave out whole groups of rows, which may lie in any blocks.
 
 Without a group whose rows have the gradient ``g`` and the Hessian ``A``, one Newton
-step moves the parameters by ``inv(H - A) @ g``. All groups are solved for at once by
-conjugate gradients, preconditioned by ``H``. A group has high leverage in few
-directions, so few iterations are needed, and one is exact for a single row.
+step moves the parameters by ``inv(H - A) @ g``. All groups are solved for at once. A
+group has high leverage in few directions, so few iterations are needed, and two are
+exact for a single row.
 """
 
 from dataclasses import dataclass
@@ -17,12 +17,13 @@ from .._data.rows import Rows
 from .._linalg.matrices import dense, row_dots, with_ones
 from .._linalg.precision import HALF_PRECISION, TINY
 from .._typing import Array, Matrix
+from .batch import Batch, Derivatives, Proposals, descend
 from .leverage import score_variances
 from .quadratic import Leaving, Quadratic
 from .third_order import derivatives_along, longest, stretch
 
 # The most values in a table that has a row for each fold.
-TABLE_VALUES = 2**20
+TABLE_VALUES = 2**19
 _ITERATIONS = 4
 
 
@@ -105,22 +106,22 @@ def group_steps(
 def _newton_steps(
     rows: Rows, fit: Quadratic, whitener: Array, folds: Folds, gradient: Array
 ) -> Array:
-    """Run conjugate gradients in whitened coordinates, with a row for each fold."""
-    residual, direction, step = gradient, gradient, np.zeros(gradient.shape)
-    size = first = row_dots(residual, residual)
-    for _ in range(_ITERATIONS):
-        active = size > HALF_PRECISION**2 * first
-        if not active.any():
-            break
-        product = partial(_products, fit, folds, direction @ whitener.T)
-        image = direction - rows.reduce(product) @ whitener
-        least = HALF_PRECISION * row_dots(direction, direction) + TINY
-        length = active * size / np.maximum(row_dots(direction, image), least)
-        step += length[:, None] * direction
-        residual = residual - length[:, None] * image
-        previous, size = size, row_dots(residual, residual)
-        direction = residual + (active * size / (previous + TINY))[:, None] * direction
-    return step
+    """Minimise the quadratic model without each fold, in whitened coordinates."""
+    table, first = np.zeros((folds.count, len(whitener))), row_dots(gradient, gradient)
+
+    def evaluate(some: Array, points: Array, _: bool) -> Derivatives:
+        table[some] = points @ whitener.T
+        own = rows.reduce(partial(_products, fit, folds, table))[some] @ whitener
+        return None, points - own - gradient[some], None
+
+    def is_solved(proposals: Proposals) -> Array:
+        return proposals.falls <= HALF_PRECISION**2 * first[proposals.problems]
+
+    batch, origin = Batch(evaluate, is_solved, _ITERATIONS), np.zeros(gradient.shape)
+    known = np.arange(folds.count), origin, 0 * first, -gradient
+    guesses = Proposals(*known, gradient, first, 0 * first, origin)
+    last = descend(batch, origin, origin, guesses)[0]
+    return last.points + last.steps
 
 
 def _along(

@@ -6,17 +6,18 @@ from functools import partial
 import numpy as np
 
 from .._data.blocks import Block
+from .._data.coordinates import RAW, Coordinates
 from .._data.rows import Rows
 from .._linalg.factor import MAX_MATRIX_WIDTH, Factor
 from .._linalg.precision import EPS
 from .._typing import Array
-from .cavity import Cavity, GroupCavity, propagate
+from .belief_propagation import Beliefs, GroupBeliefs, propagate
 from .groups import TABLE_VALUES, Folds, GroupSteps, find_folds, group_steps
 from .newton import Solution
 from .objective import Objective, loss_hessian
 from .quadratic import Quadratic
-from .reduction import Reduction, row_span, select, used_columns
 from .row_steps import RowSteps, row_steps
+from .wide import Sparsity, on_used_columns
 
 # A probability counts as at least EPS, as in scikit-learn's log loss. Otherwise one
 # row with a value of 999999 would outweigh all the others.
@@ -27,26 +28,26 @@ _SPARSE_FACTOR_WIDTH = 500
 _DENSE_FACTOR_WIDTH = 2 * MAX_MATRIX_WIDTH
 
 
-Method = RowSteps | GroupSteps | Cavity | GroupCavity
+Method = RowSteps | GroupSteps | Beliefs | GroupBeliefs
 
 
 @dataclass(frozen=True)
 class LeftOut:
     """What a logistic fit would say of each training row, had it not seen that row.
 
-    If rows have groups, a row's whole group is left out. Given ``coordinates``, the
-    ``method`` reads only those.
+    If rows have groups, a row's whole group is left out. The ``method`` reads rows in
+    ``coordinates``.
     """
 
     fit: Quadratic
     method: Method
-    coordinates: Array | None = None
+    coordinates: Coordinates = RAW
 
     def scores(self, block: Block) -> tuple[Array, Array]:
         """Return each row's score and its variance, under the fit without the row."""
         leaving = self.fit.leaving(block)
-        if self.coordinates is not None:
-            block = block.with_columns(select(self.coordinates, block.X))
+        if self.coordinates is not RAW:
+            block = block.with_columns(self.coordinates.apply(block.X))
         change, variances = self.method.leave(block, leaving)
         return leaving.scores + change, variances
 
@@ -59,32 +60,24 @@ def left_out(objective: Objective, solution: Solution, frequency: bool) -> LeftO
         folds = folds_of(objective, exact=True)
         fit = Quadratic(theta, origin, folds is not None)
         return LeftOut(fit, choose_method(objective, fit, curvature.whitener, folds))
-    held = theta.copy()
-    held[objective.free] = 0
-    used = used_columns(objective, held, frequency)
-    whitener = _span_whitener(used, origin) if affords_factor(used) else None
-    folds = folds_of(used.objective, exact=whitener is not None)
-    fit = Quadratic(theta, origin, folds is not None)
-    smaller = Quadratic(used.lower(theta), used.lower(origin), fit.in_groups)
-    method = choose_method(used.objective, smaller, whitener, folds)
-    return LeftOut(fit, method, used.coordinates)
+    sparsity = Sparsity.of(objective, theta, frequency)
+    used = on_used_columns(objective, sparsity)
+    exact = (
+        affords_factor(sparsity, used) and used.rows.n_columns <= _DENSE_FACTOR_WIDTH
+    )
+    folds = folds_of(used, exact=exact)
+    fit, lower = Quadratic(theta, origin, folds is not None), used.made_by.from_raw
+    smaller = Quadratic(lower(theta), lower(origin), fit.in_groups)
+    whitener = factor_at(used, smaller.origin).whitener if exact else None
+    return LeftOut(fit, choose_method(used, smaller, whitener, folds), used.made_by)
 
 
-def affords_factor(used: Reduction) -> bool:
+def affords_factor(sparsity: Sparsity, objective: Objective) -> bool:
     """Say whether the variances are to be exact, and not from belief propagation."""
-    width = len(used.coordinates) - 1
-    if used.mostly_zero:
-        return min(used.n_rows, width) ** 2 * width <= _SPARSE_FACTOR_WIDTH**3
-    return min(used.objective.rows.n_rows, width) <= _DENSE_FACTOR_WIDTH
-
-
-def _span_whitener(used: Reduction, theta: Array) -> Array | None:
-    """Return a whitener on the used columns, which is exact for the training rows."""
-    spanned = row_span(used)
-    if spanned.objective.rows.n_columns > _DENSE_FACTOR_WIDTH:
-        return None
-    whitener = factor_at(spanned.objective, spanned.lower(theta)).whitener
-    return whitener if spanned.span is None else spanned.span @ whitener
+    width = len(sparsity.used)
+    if sparsity.mostly_zero:
+        return min(sparsity.n_rows, width) ** 2 * width <= _SPARSE_FACTOR_WIDTH**3
+    return min(objective.rows.n_rows, width) <= _DENSE_FACTOR_WIDTH
 
 
 def factor_at(objective: Objective, theta: Array) -> Factor:

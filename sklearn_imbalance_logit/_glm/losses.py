@@ -11,12 +11,11 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from .._data.blocks import Block
-from .._data.dataset import Dataset
+from .._data.dataset import sum_events
+from .._data.rows import Rows
 from .._linalg.matrices import greatest
 from .._linalg.precision import LARGEST_EXPONENT
 from .._typing import Array
-
-_LARGEST_SINGLE_EXPONENT = float(-np.log(np.finfo(np.float32).tiny))
 
 
 class Terms(NamedTuple):
@@ -47,19 +46,17 @@ def softplus(scores: Array) -> tuple[Array, Array, Array]:
 
     That is the loss of a majority row, and of an event whose score is negated.
     """
-    single, excess = scores.itemsize == 4, None
-    largest = _LARGEST_SINGLE_EXPONENT if single else LARGEST_EXPONENT
-    if greatest(scores.ravel("K")) > largest:
-        excess = np.maximum(scores - largest, 0)
-        np.minimum(scores, largest, out=scores)
+    excess = None
+    if greatest(scores.ravel("K")) > LARGEST_EXPONENT:
+        excess = np.maximum(scores - LARGEST_EXPONENT, 0)
+        np.minimum(scores, LARGEST_EXPONENT, out=scores)
     odds = np.exp(scores, out=scores)
     total = 1 + odds
     complement = 1 / total
-    if single:
-        # Few processors have a fast log1p. This restores what the sum rounded off.
-        value = np.log(total) + (odds - (total - 1)) * complement
-    else:
-        value = np.log1p(odds)
+    # Few processors have a fast log1p. This restores what the sum rounded off.
+    value = np.log(total)
+    total -= 1
+    value += np.multiply(np.subtract(odds, total, out=total), complement, out=total)
     if excess is not None:
         value += excess
     slope = np.multiply(odds, complement, out=odds)
@@ -90,17 +87,13 @@ class Loss(ABC):
         """Return each row's weighted part in the gradient, pooled events included."""
         return terms.slope
 
-    def for_data(self, data: Dataset) -> "Loss":
-        """Return the same loss for data that are read in other coordinates."""
+    def for_rows(self, rows: Rows) -> "Loss":
+        """Return the same loss for rows that are read in other coordinates."""
         return self
 
     def pooled_events(self) -> Array | None:
         """Return the ``[1, x]`` that stands for all the events, if one does."""
         return None
-
-    def on(self, coordinates: Array) -> "Loss":
-        """Return the loss on some coordinates, or on columns that combine them."""
-        return self
 
     def completed(
         self, theta: Array, sums: Sums, moving: Array, free_intercept: bool
@@ -166,16 +159,11 @@ class LimitLoss(Loss):
         )
         return residuals
 
-    def for_data(self, data: Dataset) -> "Loss":
-        return LimitLoss(data.event_sum)
+    def for_rows(self, rows: Rows) -> "Loss":
+        return LimitLoss(rows.reduce(sum_events))
 
     def pooled_events(self) -> Array:
         return self.event_sum / self.event_sum[0]
-
-    def on(self, coordinates: Array) -> "LimitLoss":
-        if coordinates.ndim == 1:
-            return LimitLoss(self.event_sum[coordinates])
-        return LimitLoss(self.event_sum @ coordinates)
 
     def completed(
         self, theta: Array, sums: Sums, moving: Array, free_intercept: bool

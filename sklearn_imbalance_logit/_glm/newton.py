@@ -1,29 +1,19 @@
-"""Damped Newton, with BFGS updates standing in for Hessians that cost much."""
+"""Newton's method with a line search (Boyd and Vandenberghe, 2004, algorithm 9.5)."""
 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum, auto
 
-import numpy as np
-
 from .._linalg.conjugate_gradients import Curvature
 from .._linalg.precision import HALF_PRECISION
 from .._typing import Array
 from .line_search import search_line
 from .objective import Objective, Point
-from .schedule import HessianSchedule, has_costly_hessian
+from .quasi_newton import Steps
 
 # A last Newton step squares the error, so a costly solve may stop this far short.
 _SHORTFALL = 30
-# A Newton step that leaves a decrement under this has changed the Hessian by under 5%,
-# even for a level with one event.
-_UNCHANGED = 1e-3
-_REMEMBERED_STEPS = 8
-# With a decrement under this, each Newton step should cut it by more than this.
-_NEAR_INFIMUM = 0.1
-# Decrements that fall at this rate are converging quadratically.
-_QUADRATIC = 0.01
 # Under this relative decrement, a Newton step that fails to gain has met rounding.
 _ROUNDING_FLOOR = 64 * HALF_PRECISION
 
@@ -42,9 +32,8 @@ class Control:
     """When to stop. ``tol`` bounds the Newton decrement divided by ``scale``.
 
     ``report`` receives each iteration's decrement as a multiple of its goal.
-    Without ``needs_optimum``, a value near the infimum is enough. A ``watchful``
-    solve that may diverge stops as soon as its convergence looks only linear.
-    Without ``needs_hessian``, the last Hessian may be a longer step from the optimum.
+    Without ``needs_optimum``, a value near the infimum is enough. Without
+    ``needs_hessian``, ``tol`` need only hold after the last step.
     """
 
     tol: float
@@ -52,7 +41,6 @@ class Control:
     scale: float = 1.0
     report: Callable[[float], None] | None = None
     needs_optimum: bool = True
-    watchful: bool = False
     needs_hessian: bool = True
 
 
@@ -75,119 +63,92 @@ def minimize(
 ) -> Solution:
     """Minimise from ``point``. If that has no curvature, ``curvature`` stands in.
 
-    Convergence is judged on an exact Hessian, or without ``needs_hessian`` on one from
-    close by, and needs a Newton step that moves no row's score by 1/2. Such a step
-    leaves every residual its sign while cancelling the gradient, which proves that a
-    finite optimum exists. With ``may_diverge``, the search gives up at the first sign
-    that none does.
+    With ``may_diverge``, the search gives up at the first sign that no optimum exists.
     """
-    costly, scale = has_costly_hessian(objective), control.scale
-    goal = _goal(control, costly)
-    foresees = not (control.needs_hessian or objective.wide)
-    schedule = HessianSchedule(objective, goal, control.needs_optimum)
-    # Such a penalty's Hessian is itself a stand-in, which the last steps can improve.
-    memory = _REMEMBERED_STEPS if objective.penalty.needs_hessian else 0
-    updates: list[tuple[Array, Array]] = []
-    # The last point with an exact Hessian, for as long as that still holds.
-    recent = None
+    steps = Steps(objective, curvature)
+    rule = _StoppingRule(objective, control, may_diverge)
     for iteration in range(1, control.max_iter + 1):
-        if may_diverge and point.separates:
-            return Solution(point.theta, point, Status.SEPARATED, iteration)
         if math.isinf(point.value):
             break
-        exact = point.curvature is not None
-        if exact:
-            curvature, updates = point.curvature, updates[-memory:] if memory else []
-        assert curvature is not None
-        step = -_solve(curvature, updates, point.gradient)
-        decrement = math.sqrt(max(-point.gradient.dot(step), 0))
-        if control.report:
-            control.report(decrement / goal)
-        rate = schedule.record(decrement)
-        at_floor = decrement < _ROUNDING_FLOOR * scale and rate > 0.5
-        if decrement <= goal and not control.needs_optimum:
-            point = point._replace(curvature=curvature)
-            return Solution(point.theta, point, Status.CONVERGED, iteration)
-        if exact and may_diverge and curvature.singular:
-            return Solution(point.theta, point, Status.DIVERGING, iteration)
-        foreseen = (
-            foresees and exact != costly and _left(decrement, rate, exact) <= goal
-        )
-        recent = point if exact else recent if decrement < _UNCHANGED else None
-        if recent and (foreseen or (exact and (decrement <= goal or at_floor))):
-            point = point._replace(
-                hessian=recent.hessian, lightest=recent.lightest, curvature=curvature
-            )
-            if _is_settled(objective, point, step, decrement):
-                return Solution(point.theta + step, point, Status.CONVERGED, iteration)
-            if may_diverge:
-                return Solution(point.theta, point, Status.DIVERGING, iteration)
-        slow = exact and decrement < _NEAR_INFIMUM and rate > _NEAR_INFIMUM
-        if (
-            may_diverge
-            and control.watchful
-            and slow
-            and not _is_settled(objective, point, step, decrement)
-        ):
-            return Solution(point.theta, point, Status.DIVERGING, iteration)
-        refresh = schedule.is_due(
-            len(updates), exact, scale if foresees and not recent else 0
-        )
+        if may_diverge and point.separates:
+            return Solution(point.theta, point, Status.SEPARATED, iteration)
+        step, decrement = steps.propose(point)
+        if status := rule.verdict(point, step, decrement, steps.rate):
+            final = status is Status.CONVERGED and control.needs_optimum
+            point = point._replace(curvature=steps.curvature)
+            return Solution(point.theta + step * final, point, status, iteration)
+        refresh = steps.wants_hessian(point, rule.reach, control.needs_optimum)
         following = search_line(objective, point, step, refresh, may_diverge)
-        if following is None and exact:
-            done = decrement < 100 * _ROUNDING_FLOOR * scale
-            status = Status.CONVERGED if done else Status.UNFINISHED
-            if may_diverge and not _is_settled(objective, point, step, decrement):
-                status = Status.DIVERGING
+        if following is None and point.curvature is not None:
+            status = rule.if_stalled(point, step, decrement)
             return Solution(point.theta, point, status, iteration)
         if following is None or (refresh and following.curvature is None):
             following = objective.evaluate((following or point).theta, True)
-        if following.curvature is None or (memory and decrement < _NEAR_INFIMUM):
-            change = following.theta - point.theta, following.gradient - point.gradient
-            if change[0] @ change[1] > 0:
-                updates.append(change)
+        steps.learn(point, following)
         point = following
     if point.curvature is None:
         point = objective.evaluate(point.theta, True)
     return Solution(point.theta, point, Status.UNFINISHED, control.max_iter)
 
 
-def _goal(control: Control, costly: bool) -> float:
-    """Return the decrement at which to stop."""
-    goal = control.tol * control.scale
-    if costly and control.needs_optimum and control.needs_hessian:
-        return min(max(_ROUNDING_FLOOR * control.scale, goal), _SHORTFALL * goal)
-    return goal
+class _StoppingRule:
+    """Judges a solve by its Newton steps on exact Hessians.
 
+    A step that moves no row's score by 1/2 leaves every residual its sign while
+    cancelling the gradient, which proves that a finite optimum exists. One that moves
+    them by at most ``c`` leaves at most about ``c / 2`` of the decrement (Bach, 2010).
 
-def _left(decrement: float, rate: float, exact: bool) -> float:
-    """Foresee the decrement that the next step will leave, if the last one shows it.
-
-    Newton's step squares the rate. One on the Hessian before it about doubles it.
+    Attributes
+    ----------
+    goal : the decrement at which to stop.
+    reach : a decrement from which the last step may be the only one needed.
     """
-    if not 0 < rate < _QUADRATIC:
-        return np.inf
-    return decrement * (rate**2 if exact else 3 * rate)
 
+    def __init__(
+        self, objective: Objective, control: Control, may_diverge: bool
+    ) -> None:
+        self.objective, self.control, self.may_diverge = objective, control, may_diverge
+        self.floor = _ROUNDING_FLOOR * control.scale
+        self.goal = self.reach = goal = control.tol * control.scale
+        if control.needs_optimum and not (control.needs_hessian or objective.wide):
+            self.reach = max(math.sqrt(goal), goal)
+        elif control.needs_optimum and objective.has_costly_hessian:
+            self.goal = self.reach = min(max(self.floor, goal), _SHORTFALL * goal)
 
-def _is_settled(
-    objective: Objective, point: Point, step: Array, decrement: float
-) -> bool:
-    # No leverage exceeds 1, so a score moves by at most decrement / sqrt(curvature).
-    if 4 * decrement**2 < point.lightest and not objective.wide:
-        return True
-    return objective.largest_change(point.theta, step) < 0.5
+    def verdict(
+        self, point: Point, step: Array, decrement: float, rate: float
+    ) -> Status | None:
+        """Return None to go on. ``rate`` is the decrement's ratio to the one before."""
+        if self.control.report:
+            self.control.report(decrement / self.goal)
+        if not self.control.needs_optimum:
+            return Status.CONVERGED if decrement <= self.goal else None
+        if point.curvature is None:
+            return None
+        if self.may_diverge and point.curvature.singular:
+            return Status.DIVERGING
+        if decrement <= self.goal or (decrement < self.floor and rate > 0.5):
+            if self._moves_under(0.5, point, step, decrement):
+                return Status.CONVERGED
+            return Status.DIVERGING if self.may_diverge else None
+        enough = min(2 * self.goal / decrement, 0.5)
+        if decrement <= self.reach and self._moves_under(
+            enough, point, step, decrement
+        ):
+            return Status.CONVERGED
+        return None
 
+    def if_stalled(self, point: Point, step: Array, decrement: float) -> Status:
+        """Judge a step along which rounding hides any gain."""
+        if self.may_diverge and not self._moves_under(0.5, point, step, decrement):
+            return Status.DIVERGING
+        return Status.CONVERGED if decrement < 100 * self.floor else Status.UNFINISHED
 
-def _solve(
-    curvature: Curvature, updates: list[tuple[Array, Array]], vector: Array
-) -> Array:
-    """Apply the inverse Hessian after BFGS updates, by the two-loop recursion."""
-    shares = []
-    for step, change in reversed(updates):
-        shares.append(step @ vector / (step @ change))
-        vector = vector - shares[-1] * change
-    vector = curvature.solve(vector)
-    for (step, change), share in zip(updates, reversed(shares), strict=True):
-        vector = vector + (share - change @ vector / (step @ change)) * step
-    return vector
+    def _moves_under(
+        self, most: float, point: Point, step: Array, decrement: float
+    ) -> bool:
+        # No leverage exceeds 1, so a score moves by at most decrement /
+        # sqrt(curvature).
+        if decrement**2 < most**2 * point.lightest and not self.objective.wide:
+            return True
+        return self.objective.largest_change(point.theta, step) < most

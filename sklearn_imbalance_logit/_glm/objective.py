@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._data.blocks import Block
+from .._data.coordinates import RAW, Coordinates
 from .._data.rows import Rows
 from .._linalg.conjugate_gradients import (
     BlockDiagonal,
@@ -20,7 +21,10 @@ from .._linalg.matrices import dense, greatest, least, squared
 from .._linalg.precision import HALF_PRECISION
 from .._typing import Array
 from .losses import Loss, Sums
-from .penalties import Penalty
+from .penalties import Penalty, Ridge
+
+# With fewer values than this, a Hessian costs little more than the Python around it.
+_COSTLY_VALUES = 300_000
 
 
 class Point(NamedTuple):
@@ -45,7 +49,8 @@ class Objective:
     """``loss + penalty``. Coordinates outside ``free`` keep their first values.
 
     The curvature is a ``Factor``, unless there are too many columns for one or the
-    objective is ``matrix_free``.
+    objective is ``matrix_free``. If it is a smaller form of another, its rows were
+    ``made_by`` those coordinates.
     """
 
     rows: Rows
@@ -53,6 +58,7 @@ class Objective:
     penalty: Penalty
     free: Array
     matrix_free: bool = False
+    made_by: Coordinates = RAW
 
     @property
     def wide(self) -> bool:
@@ -60,8 +66,23 @@ class Objective:
         return self.matrix_free or self.rows.n_columns > MAX_MATRIX_WIDTH
 
     @property
+    def has_costly_hessian(self) -> bool:
+        """Whether a pass with the Hessian costs several passes without."""
+        rows = self.rows
+        every_time = self.wide or rows.slow_to_read or self.penalty.needs_hessian
+        return rows.n_rows * rows.n_columns > _COSTLY_VALUES and not every_time
+
+    @property
     def free_intercept(self) -> bool:
         return len(self.free) > 0 and self.free[0] == 0
+
+    @property
+    def slope_precisions(self) -> Array:
+        """Each slope's precision under a ridge: infinite if it is not free."""
+        assert isinstance(self.penalty, Ridge)
+        precision = np.full(self.rows.n_columns + 1, np.inf)
+        precision[self.free] = self.penalty.precision[self.free]
+        return precision[1:]
 
     def evaluate(self, theta: Array, curvature: bool) -> Point:
         """Make one pass. Under the limit, a free intercept moves to its optimum."""
@@ -207,5 +228,7 @@ def _partial_gram(coordinates: Array, block: Block) -> Array:
 
 
 def _largest_change(loss: Loss, theta: Array, step: Array, block: Block) -> float:
-    counts = loss.terms(block, block.scores(theta)).curvature > 0
-    return np.abs(block.scores(step)[counts]).max(initial=0)
+    changes = np.abs(block.scores(step))
+    if greatest(changes) < 0.5:
+        return greatest(changes, 0)
+    return greatest(changes[loss.terms(block, block.scores(theta)).curvature > 0], 0)

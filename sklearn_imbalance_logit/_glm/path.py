@@ -6,8 +6,8 @@ A multiple is named by its ``rung``: it is ``BASE**rung``.
 from dataclasses import dataclass, replace
 
 from .._data.dataset import Dataset
-from .._data.embedding import NARROW
-from .._data.rows import LocalRows, Rows
+from .._data.rows import Rows
+from .._data.subspace import NARROW
 from .._linalg.factor import Factor
 from .._typing import Array
 from .groups import Folds
@@ -22,22 +22,15 @@ from .newton import Control, Solution, minimize
 from .objective import Objective
 from .penalties import Ridge
 from .quadratic import Quadratic
-from .reduction import (
-    FETCHED_VALUES,
-    Reduction,
-    cheapest,
-    lifted,
-    row_span,
-    used_columns,
-)
-from .start import solve, solve_reduced, with_held
+from .start import solve, solve_smaller, with_held
+from .wide import Sparsity, cheapest, on_row_span, on_used_columns, widened
 
 BASE = 4.0
 
 
 @dataclass(frozen=True)
 class RidgePath:
-    """The fits of ``whole``, which are made in its ``reduction`` if it has one.
+    """The fits of ``whole``, which on wide data are made in a ``smaller`` form.
 
     ``exact`` says that leaving out rows, or else ``folds``, factors the Hessian.
     ``events`` are kept at hand if that saves passes.
@@ -45,7 +38,8 @@ class RidgePath:
 
     data: Dataset
     whole: Objective
-    reduction: Reduction | None
+    smaller: Objective
+    sparsity: Sparsity | None
     exact: bool
     folds: Folds | None
     events: Rows | None
@@ -53,33 +47,30 @@ class RidgePath:
     @classmethod
     def of(cls, data: Dataset, whole: Objective) -> "RidgePath":
         """Find the cheapest form of a logistic fit that penalises each free slope."""
-        reduction, exact, objective = None, True, whole
+        smaller, sparsity, exact = whole, None, True
         if data.rows.n_columns > NARROW:
-            used = used_columns(whole, data.held, data.frequency)
-            exact = affords_factor(used)
-            reduction = row_span(used) if exact else cheapest(used)
-            objective = reduction.objective
-            if exact and objective.rows is whole.rows and not whole.matrix_free:
-                reduction = None
+            sparsity = Sparsity.of(whole, data.held, data.frequency)
+            if exact := affords_factor(sparsity, whole):
+                smaller = on_row_span(on_used_columns(whole, sparsity), sparsity)
+            else:
+                smaller = cheapest(whole, sparsity)
         grouped = data.pilot.groups is not None
-        folds = folds_of(objective, exact=exact) if grouped else None
-        rows, events = objective.rows, None
-        if rows.slow_to_read and data.counts[1] * rows.n_columns <= FETCHED_VALUES:
-            events = LocalRows.of(rows.gather(lambda block: block.present(True)))
-        return cls(data, whole, reduction, exact, folds, events)
+        folds = folds_of(smaller, exact=exact) if grouped else None
+        rows, events = smaller.rows, None
+        if rows.slow_to_read:
+            events = rows.subset(lambda block: block.present(True))
+            events = events.at_hand(data.counts[1] * rows.n_columns)
+        return cls(data, whole, smaller, sparsity, exact, folds, events)
 
     def at(self, rung: float) -> Objective:
         """Return the objective in which a rung is fitted."""
-        reduction = self.reduction
-        return _tightened(reduction.objective if reduction else self.whole, rung)
+        return _tightened(self.smaller, rung)
 
     def fit(self, rung: float, control: Control, start: Array | None) -> Solution:
         """Fit a rung, from parameters of the whole objective if they help."""
-        objective = self.at(rung)
-        if self.reduction is None:
-            return solve(self.data, objective, control, start)
-        reduction = replace(self.reduction, objective=objective)
-        return solve_reduced(self.data, self.whole, reduction, control, start)
+        if self.sparsity is None:
+            return solve(self.data, self.at(rung), control, start)
+        return solve_smaller(self.data, self.whole, self.at(rung), control, start)
 
     def moved(
         self,
@@ -98,8 +89,7 @@ class RidgePath:
         value, gradient = point.value - value, point.gradient - gradient
         point = objective.penalized(point._replace(value=value, gradient=gradient))
         if start is not None:
-            theta = with_held(self.data, self.whole, start)
-            theta = self.reduction.lower(theta) if self.reduction else theta
+            theta = objective.made_by.from_raw(with_held(self.data, self.whole, start))
             warm = objective.evaluate(theta, True)
             point = warm if warm.value < point.value else point
         return minimize(objective, point, control)
@@ -117,16 +107,10 @@ class RidgePath:
             fit, choose_method(objective, fit, whitener, self.folds, self.events)
         )
 
-    def lift(self, theta: Array) -> Array:
-        """Return a fit's parameters on the data's own columns."""
-        return theta if self.reduction is None else self.reduction.lift(theta)
-
     def in_whole(self, solution: Solution, rung: float) -> tuple[Objective, Solution]:
         """Return a rung's objective and solution on the data's own columns."""
         whole = _tightened(self.whole, rung)
-        if self.reduction is None:
-            return whole, solution
-        return whole, lifted(self.reduction, whole, solution)
+        return whole, widened(solution, self.smaller, whole)
 
 
 def _tightened(objective: Objective, rung: float) -> Objective:

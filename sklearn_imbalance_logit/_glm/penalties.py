@@ -7,10 +7,10 @@ from typing import ClassVar
 
 import numpy as np
 
-from .._data.balance import SUSPECT
+from .._data.basis import SUSPECT
 from .._data.coordinates import RAW
 from .._data.dataset import Dataset
-from .._data.embedding import NARROW
+from .._data.subspace import NARROW
 from .._linalg.factor import MAX_MATRIX_WIDTH, Factor
 from .._linalg.matrices import dense, scale_rows, squared
 from .._typing import Array, Matrix
@@ -94,7 +94,7 @@ def weak_prior(data: Dataset, slopes: Array | None = None) -> Ridge:
 
     It may leave out those that ``slopes`` does not mark.
     """
-    columns = data.unmixed.for_prior
+    columns = data.unmixed.for_weak_prior
     if slopes is not None and columns.two_valued[slopes].all():
         units = columns.columns.range * slopes
     else:

@@ -6,18 +6,16 @@ from functools import partial
 import numpy as np
 from scipy import sparse
 
-from .._data.balance import balanced_gram
-from .._data.basis import resolved_columns
+from .._data.basis import balanced_gram, resolved_columns
 from .._data.blocks import Block
 from .._data.columns import column_bounds
 from .._data.dataset import Dataset
 from .._linalg.factor import MAX_MATRIX_WIDTH, Factor
-from .._linalg.matrices import dense, with_ones
+from .._linalg.matrices import dense
 from .._linalg.precision import HALF_PRECISION
 from .._linalg.rank import (
     UNRESOLVED,
     independent,
-    null_components,
     null_vectors,
     without,
 )
@@ -27,7 +25,6 @@ from .losses import Loss
 from .newton import Control, Solution, Status, minimize
 from .objective import Objective
 from .penalties import ridge
-from .schedule import has_costly_hessian
 from .start import solve
 
 # A fit that exists needs fewer; past this a search of the cone is the quicker judge.
@@ -49,14 +46,15 @@ class Separation:
     kept : the coordinates that those rows determine.
     recession_directions : its columns span the directions that leave those rows
         unchanged. It is sparse for data too wide for a matrix.
-    one_sided : for each coordinate, +1 or -1 if that column separates rows by itself
-        as its coefficient runs that way, and otherwise 0.
+    pivots : the coordinate that each direction moves by 1, and the others do not.
+    one_sided : the coordinates whose columns separate some rows by themselves.
     """
 
     fit: Solution | None
     overlap: Dataset
     kept: Array
     recession_directions: Matrix
+    pivots: Array
     one_sided: Array
 
     @property
@@ -69,9 +67,8 @@ def find_separation(
 ) -> Separation:
     """Set aside the rows that can be strictly separated, and fit the others.
 
-    Single columns and reference levels are tried first, then the fit itself, which
-    mostly proves that it exists or shows the way in which it runs off. A search
-    of the whole cone judges the rest.
+    Single columns are tried first, then the fit itself, which mostly proves that it
+    exists. A search of the whole cone judges the rest.
     """
     one_sided, direction = separating_columns(data, loss, free)
     overlap, kept, constant, fit, gram = data, free, one_sided != 0, None, None
@@ -92,9 +89,6 @@ def find_separation(
             if direction is not None:
                 constant |= sides != 0
                 continue
-        direction = _direction_without_events(data, overlap, loss, kept)
-        if direction is not None:
-            continue
         objective = Objective(overlap.rows, loss, ridge(data, 0), kept)
         if earlier is not None and not objective.wide:
             start = _carried_over(earlier, data.held, kept)
@@ -108,8 +102,9 @@ def find_separation(
                 objective.free
             ):
                 break
-    directions = _recession_directions(overlap, fit, free, kept, constant, gram)
-    return Separation(fit, overlap, kept, directions, one_sided)
+    pivots = free if fit is None else without(free, kept)
+    directions = _recession_directions(overlap, fit, kept, pivots, constant, gram)
+    return Separation(fit, overlap, kept, directions, pivots, np.flatnonzero(one_sided))
 
 
 def _constraints(data: Dataset, loss: Loss) -> Constraints:
@@ -120,32 +115,6 @@ def _constraints(data: Dataset, loss: Loss) -> Constraints:
     return Constraints(loss, np.where(np.isfinite(data.spread), data.spread, span))
 
 
-def _direction_without_events(
-    data: Dataset, overlap: Dataset, loss: Loss, free: Array
-) -> Array | None:
-    """Try the combinations that vanish on the events, as at a reference without any.
-
-    With no more events than terms, such combinations are many and mean nothing.
-    """
-    if data.rows.n_columns > MAX_MATRIX_WIDTH or overlap.counts[1] <= len(free):
-        return None
-    majority, events = overlap.grams
-    kept = independent(events, free)
-    if len(kept) == len(free):
-        return None
-    span = null_vectors(events, kept, without(free, kept))
-    span *= -np.sign(majority[0] @ span)
-    # A few rows rule out most of them, and every row must then confirm the rest.
-    span = span[:, (null_components(with_ones(overlap.pilot.X), span) <= 0).all(axis=0)]
-    if not span.any():
-        return None
-    constraints = _constraints(data, loss)
-    direction = constraints.normalized(
-        np.sum([constraints.normalized(each) for each in span.T], axis=0)
-    )
-    return direction if constraints.is_separating(overlap.rows, direction) else None
-
-
 def _fit_or_direction(
     data: Dataset,
     overlap: Dataset,
@@ -154,29 +123,26 @@ def _fit_or_direction(
     start: Array | None,
 ) -> tuple[Solution, Array | None]:
     """Return a fit as far as it went, and any direction that separates some rows."""
-    patience = _TRIAL_ITERATIONS * (3 if has_costly_hessian(objective) else 1)
-    trial = replace(control, max_iter=min(control.max_iter, patience), watchful=True)
+    patience = _TRIAL_ITERATIONS * (3 if objective.has_costly_hessian else 1)
+    trial = replace(control, max_iter=min(control.max_iter, patience))
     fit = solve(overlap, objective, trial, start, may_diverge=True)
-    decided = True
-    for stage in (_direction_of_iterate, _direction_in_cone):
-        if fit.status in (Status.CONVERGED, Status.SEPARATED):
-            break
+    if fit.status in (Status.CONVERGED, Status.SEPARATED):
+        return fit, None
+    decided = not objective.wide
+    if decided:
+        span = axes(len(fit.theta), objective.free)
         try:
-            direction = stage(
-                overlap, objective, _constraints(data, objective.loss), fit
-            )
+            constraints = _constraints(data, objective.loss)
+            if (
+                found := separating_direction(overlap.rows, constraints, span)
+            ) is not None:
+                return fit, found
         except UndecidedError:
-            direction, decided = None, False
-        if direction is not None:
-            return fit, direction
-        last = stage is _direction_in_cone
-        left = (control if last else trial).max_iter - fit.n_iter
-        if left > 0:
-            rest = replace(control, max_iter=left)
-            more = minimize(
-                objective, fit.point, rest, may_diverge=not (last and decided)
-            )
-            fit = replace(more, n_iter=fit.n_iter + more.n_iter)
+            decided = False
+    if (left := control.max_iter - fit.n_iter) > 0:
+        rest = replace(control, max_iter=left)
+        more = minimize(objective, fit.point, rest, may_diverge=not decided)
+        fit = replace(more, n_iter=fit.n_iter + more.n_iter)
     return fit, None
 
 
@@ -186,43 +152,6 @@ def _carried_over(fit: Solution, held: Array, kept: Array) -> Array | None:
     if hessian is None:
         return None
     return held + Factor(hessian, kept).solve(hessian @ (fit.point.theta - held))
-
-
-def _direction_of_iterate(
-    data: Dataset, objective: Objective, constraints: Constraints, fit: Solution
-) -> Array | None:
-    """Look among the directions that move only the rows which Newton still pushes."""
-    point = fit.point
-    if objective.wide or point.curvature is None:
-        return None
-    step = -point.curvature.solve(point.gradient)
-    rest = data.restricted(partial(_is_at_rest, objective.loss, point.theta, step))
-    kept, gram = resolved_columns(rest, objective.free)
-    dropped = without(objective.free, kept)
-    if gram is None or not len(dropped):
-        return None
-    span = null_vectors(gram, kept, dropped)
-    for guess in (step, point.theta):
-        direction = constraints.normalized(span @ guess[dropped])
-        if constraints.is_separating(data.rows, direction):
-            return direction
-    return separating_direction(data.rows, constraints, span)
-
-
-def _is_at_rest(loss: Loss, theta: Array, step: Array, block: Block) -> Array:
-    """A Newton step adds about 1 to the margin of a row that runs off."""
-    sign = np.where(block.is_event, loss.event_sign, -1)
-    saturated = sign * block.scores(theta) > _SATURATED
-    return ~saturated & (sign * block.scores(step) < 0.25)
-
-
-def _direction_in_cone(
-    data: Dataset, objective: Objective, constraints: Constraints, fit: Solution
-) -> Array | None:
-    if objective.wide:
-        raise UndecidedError
-    span = axes(len(fit.theta), objective.free)
-    return separating_direction(data.rows, constraints, span)
 
 
 def _unsaturated(
@@ -315,8 +244,8 @@ def _surrounds(bounds: tuple[Array, Array], mean: Array, slopes: Array) -> bool:
 def _recession_directions(
     overlap: Dataset,
     fit: Solution | None,
-    free: Array,
     kept: Array,
+    dropped: Array,
     constant: Array,
     gram: Array | None,
 ) -> Matrix:
@@ -324,7 +253,7 @@ def _recession_directions(
 
     ``gram`` is those rows' balanced Gram matrix, if that is known.
     """
-    size, dropped = len(constant), free if fit is None else without(free, kept)
+    size = len(constant)
     wide = size > MAX_MATRIX_WIDTH + 1
     if not len(dropped):
         return np.empty((size, 0))

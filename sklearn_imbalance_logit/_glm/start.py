@@ -10,8 +10,7 @@ from .losses import Loss, Sums
 from .newton import Control, Solution, Status, minimize
 from .objective import Objective, Point
 from .penalties import Ridge
-from .reduction import Reduction, cheapest, lifted, prefers_products, used_columns
-from .schedule import has_costly_hessian
+from .wide import Sparsity, cheapest, has_firm_ridge, prefers_products, widened
 
 _SAMPLE_TOL = 0.05
 _SAMPLE_ITERATIONS = 12
@@ -31,10 +30,10 @@ def solve(
 
     A ``start`` is used only if it fits better than having no slopes.
     """
-    if _has_firm_ridge(objective) and (objective.wide or prefers_products(data)):
-        reduction = cheapest(used_columns(objective, data.held, data.frequency))
-        solution = solve_reduced(data, objective, reduction, control, start)
-        return lifted(reduction, objective, solution)
+    if has_firm_ridge(objective) and (objective.wide or prefers_products(data)):
+        smaller = cheapest(objective, Sparsity.of(objective, data.held, data.frequency))
+        solution = solve_smaller(data, objective, smaller, control, start)
+        return widened(solution, smaller, objective)
     null = _null_parameters(data, objective)
     if start is not None:
         point = objective.evaluate(with_held(data, objective, start), True)
@@ -48,7 +47,7 @@ def solve(
     else:
         rough, complete = _fit_sample(data, objective, null, control)
         point = objective.evaluate(
-            rough.theta, not (complete and has_costly_hessian(objective))
+            rough.theta, not (complete and objective.has_costly_hessian)
         )
         ceiling = _null_value(data, objective, null)
         if rough.status is Status.CONVERGED and point.value <= ceiling:
@@ -66,30 +65,18 @@ def _null_parameters(data: Dataset, objective: Objective) -> Array:
     return null
 
 
-def _has_firm_ridge(objective: Objective) -> bool:
-    """Say whether a ridge holds each free slope on its own, so an optimum exists."""
-    penalty, free = objective.penalty, objective.free
-    if not isinstance(penalty, Ridge) or penalty.mixing is not None:
-        return False
-    return bool(penalty and penalty.precision[free[free > 0]].all())
-
-
-def solve_reduced(
+def solve_smaller(
     data: Dataset,
-    objective: Objective,
-    reduction: Reduction,
+    whole: Objective,
+    smaller: Objective,
     control: Control,
     start: Array | None,
 ) -> Solution:
-    """Minimise an objective's reduction, and return the solution in its coordinates."""
-    smaller = reduction.objective
-    point = smaller.evaluate(reduction.lower(_null_parameters(data, objective)), True)
-    if start is not None:
-        warm = smaller.evaluate(
-            reduction.lower(with_held(data, objective, start)), True
-        )
-        point = warm if warm.value <= point.value else point
-    return minimize(smaller, point, control)
+    """Minimise an objective's smaller form, from a start in the whole's coordinates."""
+    starts = [_null_parameters(data, whole)]
+    starts += [] if start is None else [with_held(data, whole, start)]
+    points = (smaller.evaluate(smaller.made_by.from_raw(each), True) for each in starts)
+    return minimize(smaller, min(points, key=lambda point: point.value), control)
 
 
 def with_held(data: Dataset, objective: Objective, start: Array) -> Array:

@@ -24,8 +24,8 @@ from .newton import Control, Solution
 from .objective import Objective
 from .path import BASE, RidgePath
 from .penalties import loses_digits, ridge
-from .reduction import prefers_products
 from .shift import balancing_shift, tally_scores
+from .wide import prefers_products
 
 # The prior on the precision: its median, and the deviation of its logarithm.
 _MEDIAN, _LOG_DEVIATION = 0.25, 2.5
@@ -137,7 +137,8 @@ def _better_descent(tame: _Trial, plain: _Trial) -> tuple[_Trial, float]:
         return _descend(plain)
     tame, best = _descend(tame)
     if abs(tame.rung - plain.rung) > 1:
-        plain = _trial(plain.path, tame.rung, tame.path.lift(tame.solution.theta))
+        start = tame.path.smaller.made_by.raw(tame.solution.theta)
+        plain = _trial(plain.path, tame.rung, start)
     plain, other = _descend(plain)
     return (
         (plain, other) if plain.criterion < tame.criterion - _MARGIN else (tame, best)
@@ -167,7 +168,7 @@ def _first_rung(path: RidgePath) -> int:
 
     In its unit, a dense column has a variance of 1/4, and a sparse value a square of 1.
     """
-    used, squares = path.reduction, len(path.whole.free) / 4
+    used, squares = path.sparsity, len(path.whole.free) / 4
     if used is not None and used.mostly_zero:
         squares = used.per_row
     # An offset that is irrational in base 4 keeps whole numbers from a tie.

@@ -1,30 +1,24 @@
-"""How far an objective has risen from its optimum, at many points at once."""
+"""The deviance: how far an objective has risen from its optimum, at many points."""
 
-import sys
-from functools import cached_property, reduce
+from functools import cached_property, lru_cache, reduce
 
 import numpy as np
 from scipy import sparse
 
+from .._data.blocks import Block
 from .._data.rows import add
-from .._glm.losses import Loss
-from .._glm.refits.walls import WALL_VARIANCE, Walls
-from .._linalg.matrices import row_dots, scale_rows, slices, with_ones
-from .._linalg.precision import SINGLE_EPS
+from .._glm.losses import LogisticLoss, Loss
+from .._linalg.factor import Factor
+from .._linalg.matrices import product_slices, row_dots, scale_rows, slices, with_ones
+from .._linalg.precision import SUM_ROUNDING, THIRD_PRECISION
 from .._typing import Array, Matrix
+from .outliers import OUTLIER_VARIANCE, Outliers
 from .subsample import Subsample
-from .tiles import Sheet, Tile
 
 # Rows times points are evaluated in tiles that stay in the cache.
 _TILE_VALUES, _TILE_ROWS = 2**15, 2**11
-# BLAS is slow at the Gram matrices of so few columns, so they repay more pairs.
-_NARROW = 16
 # Past this many columns, a Hessian for each point takes more memory than it is worth.
 MOST_HESSIAN_WIDTH = 128
-# Rounding of the half deviance that is well under any fall which the tracing heeds.
-_HARMLESS_NOISE = 2e-5
-# On fewer values, single precision saves too little time to be worth any noise.
-_FEWEST_SINGLE_VALUES = 2**15
 
 
 def signed_rows(loss: Loss, subsample: Subsample) -> tuple[Matrix, Array]:
@@ -42,21 +36,92 @@ def signed_rows(loss: Loss, subsample: Subsample) -> tuple[Matrix, Array]:
     return rows, subsample.weights[index]
 
 
-def _merged(sheet: Sheet, whitener: Array) -> Sheet:
-    """Merge equal rows, which have equal scores in any direction, if there are many."""
-    direction = whitener @ np.sin(np.arange(1, whitener.shape[1] + 1))
-    keys = sheet.scores + sheet.rows @ direction
-    if np.count_nonzero(np.diff(np.sort(keys))) + 1 >= 0.9 * len(keys):
-        return sheet
-    _, first, copies = np.unique(keys, return_index=True, return_inverse=True)
-    return sheet.take(first)._replace(weights=np.bincount(copies, sheet.weights))
+class Tile:
+    """Signed rows, with their weights and their scores at the optimum.
+
+    ``absent`` marks, for each curve, the rows that do not count in it. If the rows are
+    ``paired``, all the points' Gram matrices are one product. Factors have a row for
+    each point.
+    """
+
+    def __init__(
+        self, rows: Matrix, weights: Array, scores: Array, absent: Array, paired: bool
+    ) -> None:
+        self.rows, self.columns, self.paired = rows, rows.T, paired
+        self.weights, self.scores = weights, scores
+        self.absent = absent.T.copy() if absent.any() else None
+
+    def changes(self, points: Array) -> Array:
+        if isinstance(self.rows, np.ndarray):
+            return points @ self.columns
+        # SciPy would transpose the sparse rows on each call.
+        return (self.rows @ points.T).T
+
+    def moved(self, curves: Array, points: Array) -> Array:
+        """Return the rows' scores at a point of each curve."""
+        scores = self.changes(points)
+        scores += self.scores
+        if self.absent is not None:
+            np.copyto(scores, -np.inf, where=self.absent[curves])
+        return scores
+
+    def moments(self, factors: Array) -> Array:
+        factors = factors * self.weights
+        if isinstance(self.rows, np.ndarray):
+            return factors @ self.rows
+        return (self.columns @ factors.T).T
+
+    @cached_property
+    def pairs(self) -> Array:
+        """The product of each pair of columns, in the order of ``_triangle``."""
+        columns, end = np.ascontiguousarray(self.columns), 0
+        pairs = np.empty((len(_triangle(len(columns))[0]), len(self.rows)))
+        for first, column in enumerate(columns):
+            part = slice(end, end := end + len(columns) - first)
+            np.multiply(column, columns[first:], out=pairs[part])
+        return pairs
+
+    def grams(self, factors: Array) -> Array:
+        factors = factors * self.weights
+        if self.paired:
+            return (factors @ self.pairs.T).take(_triangle(self.rows.shape[1])[2], 1)
+        return np.array([Block(self.rows).gram(each)[1:, 1:] for each in factors])
+
+    def forms(self, matrices: Array) -> Array:
+        """Return ``x @ matrix @ x`` for each symmetric matrix and row."""
+        if self.paired:
+            first, second, _ = _triangle(self.rows.shape[1])
+            return (matrices[:, first, second] * (1 + (first < second))) @ self.pairs
+        return np.array([row_dots(self.rows, self.rows @ each) for each in matrices])
+
+
+@lru_cache(maxsize=4)
+def _triangle(width: int) -> tuple[Array, Array, Array]:
+    """Return an upper triangle's rows and columns, and each entry's place in it."""
+    first, second = np.triu_indices(width)
+    places = np.empty((width, width), dtype=np.intp)
+    places[first, second] = places[second, first] = np.arange(len(first))
+    return first, second, places
+
+
+def _whiten(rows: Matrix, whitener: Array, *columns: Array) -> list[Array]:
+    """Whiten any dense rows in place. Return the outliers with their columns."""
+    found = []
+    for part in product_slices(*rows.shape):
+        white = rows[part] @ whitener
+        if isinstance(rows, np.ndarray):
+            rows[part, : white.shape[1]] = white
+        outlying = row_dots(white, white) > OUTLIER_VARIANCE
+        found.append([white[outlying], *(each[part][outlying] for each in columns)])
+    return list(map(np.concatenate, zip(*found, strict=True)))
 
 
 class Deviance:
     """Half the deviance at ``theta + whitener @ point``.
 
     The signed ``rows`` have their optimum at ``theta``. They may be a subsample, so
-    their value and gradient there are taken away. ``information`` is a ridge's Hessian.
+    their value and gradient there are taken away. Dense ones are whitened in place.
+    ``information`` is a ridge's Hessian.
 
     With ``absent``, the last rows are separated instead, and have a loss of zero at
     their own optimum. It marks the curves in which each of them does not count.
@@ -64,7 +129,6 @@ class Deviance:
 
     # Up to this many products of pairs of columns, all the Hessians are one product.
     most_pairs = 2**18
-    needs_double = False
 
     def __init__(
         self,
@@ -76,71 +140,39 @@ class Deviance:
         information: Array | float = 0.0,
         absent: Array | None = None,
     ) -> None:
-        self.loss, self.width = loss, whitener.shape[1]
-        self.quadratic = (
-            whitener.T @ np.asarray(information) @ whitener
-            if np.any(information)
-            else None
-        )
+        self.loss, self.n_rows, self.width = loss, len(weights), whitener.shape[1]
+        self.quadratic = None
+        if np.any(information):
+            self.quadratic = whitener.T @ np.asarray(information) @ whitener
         absent = np.empty((0, 0), dtype=bool) if absent is None else absent
-        self.separated = len(absent) > 0
-        n_fitted, scores = len(weights) - len(absent), rows @ theta
-        value, slope, resting = np.zeros((3, len(scores)))
-        value[:n_fitted], slope[:n_fitted], resting[:n_fitted] = loss.cumulant(
-            scores[:n_fitted].copy()
-        )
-        self.level, self.tilt = value @ weights, (slope * weights) @ rows @ whitener
-        marks = np.vstack([np.zeros((n_fitted, absent.shape[1]), dtype=bool), absent])
-        sheet = _merged(Sheet(rows, weights, scores, resting, marks), whitener)
-        self.n_rows = len(sheet.weights)
-        most_pairs = self.most_pairs * (4 if self.width <= _NARROW else 1)
-        self.paired = self.n_rows * self.width**2 / 2 <= most_pairs
-        # Rows are whitened once, unless that would fill many sparse ones. Each point
-        # is then mapped back instead.
+        self.separated, n_fitted = len(absent) > 0, self.n_rows - len(absent)
+        scores, fitted = rows @ theta, weights * (np.arange(self.n_rows) < n_fitted)
+        value, slope, _ = loss.cumulant(np.where(fitted > 0, scores, 0))
+        self.level, self.tilt = value @ fitted, (slope * fitted) @ rows @ whitener
+        absent = np.vstack([np.zeros((n_fitted, absent.shape[1]), dtype=bool), absent])
+        self.paired = self.n_rows * self.width**2 / 2 <= self.most_pairs
+        # Whitening would fill many sparse rows. Each point is mapped back instead.
         self.whitener = whitener if sparse.issparse(rows) and not self.paired else None
-        noise = SINGLE_EPS * np.sqrt(self.level * sheet.weights.max())
-        # Separated rows let points go so far out that single precision would blur them.
-        single = (
-            self.n_rows * self.width > _FEWEST_SINGLE_VALUES
-            and noise < _HARMLESS_NOISE
-            and not (self.needs_double or self.separated or self.whitener is not None)
-        )
-        self.tiles, self.walls = self._cut(sheet, whitener, single)
-
-    def _cut(
-        self, sheet: Sheet, whitener: Array, single: bool
-    ) -> tuple[list[Tile], Walls | None]:
-        """Return tiles and any walls, which always keep double precision."""
-        tiles, far = [], []
-        # Without pairs, each point's Hessian takes several calls for each tile.
-        each_alone = not self.paired and self.width <= MOST_HESSIAN_WIDTH
-        for part in slices(self.n_rows, _TILE_ROWS * (4 if each_alone else 1)):
-            piece = sheet.take(part)
-            white = piece._replace(rows=piece.rows @ whitener)
-            is_wall = row_dots(white.rows, white.rows) > WALL_VARIANCE
-            if is_wall.any():
-                far.append(white.take(is_wall))
-                white = white.take(~is_wall) if single else white
-            piece = white if self.whitener is None else piece
-            tiles.append(Tile(piece, np.float32 if single else np.float64, self.paired))
-        if not far:
-            return tiles, None
-        walls = Sheet(*map(np.concatenate, zip(*far, strict=True)))
-        if single:
-            tiles.append(Tile(walls, np.float64, self.paired))
-        return tiles, Walls(*walls[:3])
+        if sparse.issparse(rows) and self.paired:
+            rows = rows.toarray()
+        outliers = Outliers(*_whiten(rows, whitener, weights, scores))
+        self.outliers = outliers if len(outliers.rows) else None
+        rows = rows[:, : self.width] if self.whitener is None else rows
+        self.tiles = [
+            Tile(rows[part], weights[part], scores[part], absent[part], self.paired)
+            for part in slices(self.n_rows, _TILE_ROWS)
+        ]
 
     @cached_property
-    def hessian_period(self) -> int:
+    def hessian_period(self) -> float:
         """The number of iterations that cost about as much as a Hessian."""
         if self.width > MOST_HESSIAN_WIDTH:
-            return sys.maxsize
-        # BFGS would never learn how little curvature there is away from a wall, nor
+            return np.inf
+        # BFGS would never learn how little curvature there is away from an outlier, nor
         # keep its digits beside a direction in which there is none.
-        misled = self.separated or (self.walls is not None and self.walls.mislead_bfgs)
-        if self.paired or misled:
+        if self.separated or (self.outliers is not None and self.outliers.mislead_bfgs):
             return 1
-        return max(6, self.width // 8)
+        return 1 if self.paired else max(6, self.width // 8)
 
     def batches(self, n_points: int) -> list[slice]:
         """Cut some points into as many as go with one tile."""
@@ -181,12 +213,57 @@ class Deviance:
 
     def _sums(self, curves: Array, points: Array, with_hessians: bool) -> tuple:
         def sums(tile: Tile) -> tuple:
-            value, slope, curvature = tile.derivatives(self.loss, curves, points)
-            hessians = tile.rough_grams(curvature) if with_hessians else 0.0
-            return value @ tile.exact_weights, tile.moments(slope), hessians
+            value, slope, curvature = self.loss.cumulant(tile.moved(curves, points))
+            hessians = tile.grams(curvature) if with_hessians else 0.0
+            return value @ tile.weights, tile.moments(slope), hessians
 
         return reduce(add, map(sums, self.tiles))
 
     def inverse_hessian(self) -> Array:
         """Return the inverse of the Hessian at the optimum."""
         return np.eye(self.width)
+
+
+class FirthDeviance(Deviance):
+    """A deviance under Jeffreys' prior, with the stand-in Hessian that its fit has."""
+
+    # Every evaluation needs a Hessian, which repays more memory.
+    most_pairs = 2**23
+
+    def __init__(
+        self, rows: Matrix, weights: Array, theta: Array, whitener: Array
+    ) -> None:
+        super().__init__(LogisticLoss(), rows, weights, theta, whitener)
+        origin = np.zeros((1, self.width))
+        values, gradients, _ = self.evaluate(np.zeros(1, int), origin, False)
+        self.level, self.tilt = self.level + values[0], self.tilt + gradients[0]
+
+    @cached_property
+    def hessian_period(self) -> float:
+        return max(super().hessian_period, 8)
+
+    def _sums(self, curves: Array, points: Array, with_hessians: bool) -> tuple:
+        parts = [
+            (tile, *self.loss.cumulant(tile.moved(curves, points)))
+            for tile in self.tiles
+        ]
+        hessians = reduce(add, (tile.grams(curvature) for tile, *_, curvature in parts))
+        information = self._whitened(hessians) * (1 + SUM_ROUNDING * np.eye(self.width))
+        signs, log_determinants = np.linalg.slogdet(information)
+        values = np.where(signs > 0, -log_determinants / 2, np.inf)
+        information[~np.isfinite(values)] = np.eye(self.width)
+        inverses, gradients = np.linalg.inv(information), np.zeros(points.shape)
+        if self.whitener is not None:
+            inverses = self.whitener @ inverses @ self.whitener.T
+        for tile, value, slope, curvature in parts:
+            leverage = np.abs(curvature * tile.forms(inverses))
+            values += value @ tile.weights
+            gradients += tile.moments(slope + leverage * (slope - 0.5))
+            if with_hessians:
+                hessians += tile.grams(leverage * curvature)
+        return values, gradients, hessians
+
+    def inverse_hessian(self) -> Array:
+        steps, everyone = THIRD_PRECISION * np.eye(self.width), np.arange(self.width)
+        hessian = self.evaluate(everyone, steps, False)[1] / THIRD_PRECISION
+        return Factor((hessian + hessian.T) / 2, everyone).inverse()

@@ -17,7 +17,6 @@ from .._typing import Array, Matrix
 from .deviance import MOST_HESSIAN_WIDTH, Deviance, signed_rows
 from .nodes import FAINT_LOSS, Curves, Nodes, TermNodes
 from .placement import filled_in
-from .reach import Reach
 from .separated import Separated
 from .subsample import Subsample
 from .tracing import refine, solve_nodes, trace_batches
@@ -70,7 +69,7 @@ def lone_terms(basis: Basis, fit: Fit, diverging: Array) -> tuple[Array, int]:
     rows together may inflate every slope, and adds a degree of freedom.
     """
     references = pure_references(basis.data, fit.directions) if fit.solution else []
-    columns = basis.data.unmixed.for_prior.columns
+    columns = basis.data.unmixed.for_weak_prior.columns
     apart = (columns.low >= columns.high[::-1]).any(axis=0)
     one_sided = np.intersect1d(diverging, 1 + np.flatnonzero(apart))
     alone = np.isin(
@@ -96,7 +95,7 @@ def bound_terms(
     cannot be found is left out, so an interval is never too narrow.
     """
     loss = fit.objective.loss
-    reach = Reach.of(separated.rays, fit.directions, terms)
+    drift = null_components(terms, fit.directions)
     sides = np.where(terms @ separated.inward > 0, 1, -1)
     normals = terms @ separated.factor.whitener
     estimates, errors = terms @ separated.origin + shifts, row_norms(normals)
@@ -116,7 +115,7 @@ def bound_terms(
     persistent = shape[1] <= MOST_HESSIAN_WIDTH
 
     def trace(batch: Array) -> TermNodes:
-        bears, bounded = reach.rows_of(batch)
+        bears, bounded = separated.bearing_on(drift[batch])
         if not len(batch := batch[bounded]):
             return TermNodes.of([])
         goals = np.full(len(batch), goal)
@@ -125,9 +124,9 @@ def bound_terms(
         nodes = _first_nodes(deviance, curves, separated, floor)
         # A term that is faint at zero may be free to go both ways. One that a complete
         # separation can do without is sure to be.
+        back = -sides[batch, None] * drift[batch]
         free = [
-            np.isnan(slope)
-            and (complete or reach.can_return(batch[i], sides[batch[i]], bears[i]))
+            np.isnan(slope) and (complete or separated.can_move(back[i], bears[i]))
             for i, slope in zip(nodes.curves, nodes.slopes, strict=True)
         ]
         nodes = refine(deviance, curves, nodes.take(~np.array(free, dtype=bool)))

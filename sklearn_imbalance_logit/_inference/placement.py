@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from .._glm.refits.walls import Walls
 from .._linalg.precision import HALF_PRECISION
 from .._typing import Array
 from .nodes import FAINT_ROOT, LEAST_ROOT, TOLERANCE, Curves, Nodes, TermNodes
+from .outliers import Outliers
 from .profiles import rising_cubic
 
 # At this score, one row of weight 1 takes a root most of the way to its goal.
-UP_A_WALL = 3.0
+COSTLY_SCORE = 3.0
 # Past this root a p-value is under 1e-15, and a bound on it will do.
 _DECISIVE_ROOT = 8.0
 # A curve that stays faint for this many standard errors is taken to be flat.
@@ -19,9 +19,11 @@ _MOST_CUTS = 3
 _LONGEST_GAP = 0.4
 
 
-def splits(curves: Curves, nodes: Nodes, walls: Walls | None) -> tuple[Array, Array]:
+def splits(
+    curves: Curves, nodes: Nodes, outliers: Outliers | None
+) -> tuple[Array, Array]:
     """Cut the gaps over which a cubic may miss the curve."""
-    left, excess = _rough_gaps(curves, nodes, walls is not None)
+    left, excess = _rough_gaps(curves, nodes, outliers is not None)
     if not len(left):
         return left, nodes.points[left]
     left, width, share = _cuts(curves, nodes, left, excess)
@@ -30,13 +32,17 @@ def splits(curves: Curves, nodes: Nodes, walls: Walls | None) -> tuple[Array, Ar
     steps = share[:, None] * (nodes.points[left + 1] - points)
     if len(lost := (~nodes.valid[left + 1]).nonzero()[0]):
         steps[lost] = (share * width)[lost, None] * nodes.tangents[left[lost]]
-        if walls is not None:
-            # Go up to any wall that lies before the position that was too far.
-            steps[lost] *= walls.room(points[lost], steps[lost], UP_A_WALL)[:, None]
+        if outliers is not None:
+            # Go up to any outlier that lies before the position that was too far.
+            steps[lost] *= outliers.room(points[lost], steps[lost], COSTLY_SCORE)[
+                :, None
+            ]
     return nodes.curves[left], points + steps
 
 
-def _rough_gaps(curves: Curves, nodes: Nodes, has_walls: bool) -> tuple[Array, Array]:
+def _rough_gaps(
+    curves: Curves, nodes: Nodes, has_outliers: bool
+) -> tuple[Array, Array]:
     """Return the nodes that begin such gaps, and each error over what is allowed.
 
     A diverging curve's cubics are in the logarithm of its root.
@@ -56,7 +62,7 @@ def _rough_gaps(curves: Curves, nodes: Nodes, has_walls: bool) -> tuple[Array, A
     third = np.abs((rates[1:] + rates[:-1]) * height - 2 * width)
     allowed = TOLERANCE * size
     bend = second**3 / width**2 / 40
-    if has_walls and not curves.diverging:
+    if has_outliers and not curves.diverging:
         # Two bends can hide each other, and next to the optimum little is allowed.
         bend[positions[:-1] == 0] *= 4
     excess = (third / 10 + bend) / allowed
@@ -65,7 +71,7 @@ def _rough_gaps(curves: Curves, nodes: Nodes, has_walls: bool) -> tuple[Array, A
     needed &= valid[:-1] & ~(valid[1:] & (too_low[1:] | (excess <= 1)))
     needed &= valid[1:] | curves.persistent
     is_open = width > allowed
-    if has_walls:
+    if has_outliers:
         is_open |= ~valid[1:] & (width > HALF_PRECISION * allowed)
     left = (needed & is_open).nonzero()[0]
     return left, excess[left]

@@ -10,12 +10,10 @@ from .._glm.objective import loss_hessian
 from .._linalg.factor import Factor
 from .._linalg.matrices import row_dots
 from .._typing import Array, Map
-from .deviance import Deviance, signed_rows
-from .firth_deviance import FirthDeviance
+from .deviance import Deviance, FirthDeviance, Tile, signed_rows
 from .nodes import TOLERANCE, Curves, Nodes, TermNodes
 from .redrawing import second_sample
 from .subsample import Subsample
-from .tiles import Tile
 from .tracing import refine, solve_nodes, trace_batches
 
 # With fewer rows times terms, tracing every curve costs less than choosing which.
@@ -146,8 +144,8 @@ def _trace(deviance: Deviance, curves: Curves) -> Nodes:
         everyone, zeros, zeros, np.sqrt(variances), zeros == 0, 0 * tangents, tangents
     )
     far = 1.15 * curves.goals
-    # Beside a wall, no interpolation can tell on which side of it zero lies.
-    nearest = far / 8 if deviance.walls is None else 0
+    # Beside an outlier, no interpolation can tell on which side of it zero lies.
+    nearest = far / 8 if deviance.outliers is None else 0
     reaches = (curves.zeros > nearest) & (curves.zeros < 3 * far)
     plain = ~(reaches & (np.abs(curves.zeros - 1.1 * far) < far / 4))
     which = np.append(everyone[plain], everyone[reaches])

@@ -1,13 +1,14 @@
 """The rows that diverging terms fit perfectly, and the space in which they move."""
 
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
 from .._data.basis import Basis
 from .._data.blocks import Block
 from .._data.rows import LocalRows
+from .._glm.cone import UndecidedError, projected
 from .._glm.fit import Fit
 from .._glm.leverage import score_variances
 from .._glm.losses import LogisticLoss, Loss
@@ -15,7 +16,7 @@ from .._glm.newton import Control, minimize
 from .._glm.objective import Objective, loss_hessian
 from .._glm.penalties import Ridge, weak_prior
 from .._linalg.factor import Factor
-from .._linalg.matrices import sparing_product
+from .._linalg.matrices import dense, row_norms, sparing_product
 from .._linalg.rank import CANCELLED
 from .._typing import Array, Matrix
 from .deviance import signed_rows
@@ -52,6 +53,43 @@ class Separated:
     far: Array
     freedom: Array
     inward: Array
+
+    @cached_property
+    def _ways(self) -> Array:
+        """The sign with which each direction raises no loss, or else 0."""
+        return np.sign((self.rays < 0).sum(axis=0)) - np.sign(
+            (self.rays > 0).sum(axis=0)
+        )
+
+    def bearing_on(self, drift: Array) -> tuple[Array, Array]:
+        """Mark the rows that bear on each term that may have a bound, and those terms.
+
+        ``drift`` is each term's change along each direction. Most directions, such as
+        that of a level without events, lower some losses and raise none. If one leaves
+        a term alone, it fits its rows perfectly wherever the term is held. A term has
+        no bound if no row is left, or if such directions move it both ways.
+        """
+        one_way = np.flatnonzero(self._ways)
+        drift, moves = (
+            (drift * self._ways)[:, one_way],
+            1.0 * (self.rays[:, one_way] != 0),
+        )
+        bears = dense(moves @ (drift == 0).T) == 0
+        both_ways = (drift > 0).any(axis=1) & (drift < 0).any(axis=1)
+        bounded = bears.any(axis=0) & ~both_ways
+        return bears.T[bounded], bounded
+
+    def can_move(self, drift: Array, bears: Array) -> bool:
+        """Say whether a term can rise for ever, at no cost to some rows."""
+        rays = dense(self.rays[np.flatnonzero(bears)])
+        units = np.abs(rays).max(axis=0)
+        units[units == 0] = 1
+        rays, drift = rays / units, drift / units
+        try:
+            free = projected(drift, -rays / row_norms(rays).clip(CANCELLED)[:, None])
+        except UndecidedError:
+            return False
+        return bool(np.linalg.norm(free) > CANCELLED * np.linalg.norm(drift))
 
 
 def find_separated(basis: Basis, fit: Fit) -> Separated:

@@ -29,7 +29,9 @@ def export_inference(inference: Inference) -> dict[str, Any]:
         inference.trial_profiles
     )
     saved["references"] = inference.references and inference.references._asdict()
-    return saved | {name: asdict(saved[name]) for name in ("coordinates", "profiles")}
+    coordinates = inference.coordinates
+    saved["coordinates"] = {"shift": coordinates.shift, "mixing": coordinates.mixing}
+    return saved | {"profiles": asdict(inference.profiles)}
 
 
 def restore_inference(saved: dict[str, Any]) -> Inference:

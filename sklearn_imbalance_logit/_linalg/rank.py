@@ -1,7 +1,7 @@
 """The rank and null space of a Gram matrix."""
 
 import numpy as np
-from scipy.linalg import lapack, qr
+from scipy.linalg import lapack
 
 from .._typing import Array, Matrix
 from .factor import SMALLEST_PIVOT, Factor, unit_scale
@@ -67,21 +67,6 @@ def null_components(rows: Matrix, null: Array, origin: Array | None = None) -> A
         terms += np.abs(origin) @ np.abs(null)
     components[np.abs(components) <= CANCELLED * terms] = 0
     return components
-
-
-def orthonormal_rows(X: Array) -> tuple[Array, Array]:
-    """Return ``L`` and ``Q`` with ``X = L @ Q``, where ``Q`` has orthonormal rows.
-
-    A Cholesky factor is several times faster than reflections, if it keeps its digits.
-    """
-    gram = X @ X.T
-    lower, failed = lapack.dpotrf(gram, lower=True)
-    if not failed and (lower.diagonal() ** 2 > THIRD_PRECISION * gram.diagonal()).all():
-        return lower, lapack.dtrtri(lower, lower=True)[0] @ X
-    # With the longest rows first, a wild value stays within one column of the result.
-    order = np.argsort(-gram.diagonal())
-    basis, upper = qr(X[order].T, mode="economic", check_finite=False)
-    return upper.T[np.argsort(order)], basis.T
 
 
 def without(coordinates: Array, dropped: Array) -> Array:

@@ -17,10 +17,10 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from .._base.lazy import GatheredScoreMixin
 from .._base.progress import Progress
 from .._base.state import SavedEstimator, atomic
+from .._dask.pairing import in_memory
 from .._typing import Array
 from .._validation.labels import read_labels
 from .._validation.parameters import check_execution
-from .._validation.partitions import in_memory
 from .._validation.training import require_target
 from .._validation.weights import check_weights
 from .joining import append_row, take_row

@@ -1,6 +1,7 @@
 """The scikit-learn estimator of the limit."""
 
 import warnings
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -261,13 +262,17 @@ class OwenLimitLogisticRegression(QuestionMethods, CurveMethods):
         # Sampling weights have no scale of their own: make them count effective events.
         scale = 1.0 if frequency else training.totals[1] / training.squared_weights[1]
         data = training.describe(weight_scale=scale, frequency=frequency)
+        intervals = intervals and not self._has_ambiguous_weights(training)
+        control = self._control(self.tol, data.totals[1])
         return Problem(
             data,
             self.regime,
             self._C if isinstance(self._C, str) else self._C / scale,
             bool(self.firth),
-            intervals and not self._has_ambiguous_weights(training),
-            self._control(self.tol, data.totals[1]),
+            intervals,
+            replace(
+                control, needs_hessian=intervals or self.firth or self._C == "auto"
+            ),
             self._warm_theta(training),
             self._design_,
         ), scale

@@ -13,7 +13,6 @@ from .._data.rows import add
 from .._glm.fit import Fit, finite_fit, unpenalized_fit
 from .._glm.losses import LimitLoss, LogisticLoss, Loss
 from .._glm.newton import Control, minimize
-from .._glm.schedule import has_costly_hessian
 from .._glm.separation import find_separation
 from .._inference.divergence import diverging_terms
 from .._inference.scores import ScoreSums, score_task, squared_residuals, sum_scores
@@ -63,15 +62,6 @@ class Limit:
         return self.fit.converged and not (self.fit.directions.shape[1] or self.is_flat)
 
     @property
-    def is_borderline(self) -> bool:
-        """Whether an error of 5% in the Hessian could change ``is_close``."""
-        shares = (
-            self.variance_ratio / LARGEST_VARIANCE_RATIO,
-            self.distance / LARGEST_DISTANCE,
-        )
-        return any(abs(share - 1) < 0.1 for share in shares)
-
-    @property
     def is_close(self) -> bool:
         near = (
             self.variance_ratio <= LARGEST_VARIANCE_RATIO
@@ -111,7 +101,7 @@ def judge_limit(fit: Fit, for_intervals: bool) -> Limit:
     assert fit.solution is not None
     data, objective = fit.data, fit.objective
     # A bound saves a Gram matrix of all the rows, unless it leaves the matter open.
-    bounded = objective.wide or (has_costly_hessian(objective) and not for_intervals)
+    bounded = objective.wide or (objective.has_costly_hessian and not for_intervals)
     also = (
         partial(_large_odds, objective.loss, objective.wide, data.frequency)
         if bounded
@@ -154,8 +144,6 @@ def limit_near(ordinary: Fit, control: Control) -> Fit | None:
     step = _influence(data, point.curvature) @ point.gradient
     if np.abs(step).max(initial=0) > 2 * LARGEST_DISTANCE:
         return None
-    if has_costly_hessian(objective):
-        control = replace(control, needs_hessian=True)
     return finite_fit(data, objective, minimize(objective, point, control))
 
 

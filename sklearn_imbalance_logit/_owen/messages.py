@@ -29,7 +29,7 @@ def reason_for(outcome: Outcome) -> str | None:
         return "the classes are completely separated"
     if outcome.shrinkage is Shrinkage.TOO_WIDE:
         return f"there are over {MAX_MATRIX_WIDTH:,} columns"
-    if outcome.shrinkage is Shrinkage.CROWDED:
+    if outcome.shrinkage is Shrinkage.TOO_FEW_EVENTS:
         return (
             "the events are too few for the columns: by Akaike's estimate, an "
             f"unpenalised fit's log loss would be {outcome.loss_ratio:.3g} times the "
@@ -105,8 +105,9 @@ def _describe_choice(outcome: Outcome) -> str:
 def _describe_separation(
     outcome: Outcome, diverging: Array, names: Array | None
 ) -> str:
-    if outcome.likelihood.solution is None:
-        sole = outcome.likelihood.one_sided
+    separation = outcome.likelihood.separation
+    if separation is not None and separation.fit is None:
+        sole = separation.one_sided
         culprits = (
             f", and {_list(sole, names)} would separate rows alone" if len(sole) else ""
         )

@@ -12,9 +12,9 @@ from .._glm.losses import LimitLoss, LogisticLoss
 from .._glm.newton import Status
 from .._glm.objective import Objective
 from .._glm.penalties import Ridge, ridge
-from .._glm.reduction import prefers_products
 from .._glm.start import solve
 from .._glm.tuning import TunedFit, tune
+from .._glm.wide import prefers_products
 from .._linalg.factor import Factor
 from .._linalg.precision import HALF_PRECISION
 from .._linalg.rank import UNRESOLVED, without
@@ -34,9 +34,6 @@ def penalized_outcome(problem: Problem, tuned: TunedFit | None = None) -> Outcom
     ``tuned`` is the fit of ``C="auto"``, if that has been made already.
     """
     data, regime = problem.data, problem.regime
-    if not (problem.intervals or problem.C == "auto"):
-        control = replace(problem.control, needs_hessian=False)
-        problem = replace(problem, control=control)
     moderate = data.rows.n_columns <= MODERATE_WIDTH
     start, fit, shift, on = problem.start_in(data), None, 0.0, None
     if isinstance(problem.C, str):
@@ -104,7 +101,7 @@ def _ridge_fit(
         data = well_conditioned(data, objective.free)
         penalty = ridge(data, penalty.precision[1:], on)
         objective = Objective(
-            data.rows, objective.loss.for_data(data), penalty, objective.free
+            data.rows, objective.loss.for_rows(data.rows), penalty, objective.free
         )
         solution = solve(
             data, objective, control, data.rows.coordinates.from_raw(start)

@@ -19,7 +19,7 @@ class Shrinkage(Enum):
 
     SEPARATED = auto()
     OVERFITTED = auto()
-    CROWDED = auto()
+    TOO_FEW_EVENTS = auto()
     TOO_WIDE = auto()
 
 

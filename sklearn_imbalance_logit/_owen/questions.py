@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from .._dask.pairing import in_memory
 from .._data.blocks import Block
 from .._design.features import refuse_unseen
 from .._inference.anova import Hypothesis, adjusted, profiled_ratios
@@ -17,7 +18,6 @@ from .._typing import Array
 from .._validation.features import name_terms, row_batches
 from .._validation.frames import read_queries
 from .._validation.parameters import check_choice
-from .._validation.partitions import in_memory
 from .._validation.terms import read_contrasts, read_hypothesis
 from .._validation.weights import check_weights
 from .header import describe_fit, describe_odds, describe_risk

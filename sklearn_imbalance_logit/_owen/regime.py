@@ -9,17 +9,17 @@ from .._data.basis import Basis, find_basis
 from .._glm.firth import firth_fit
 from .._glm.fit import Fit, finite_fit, unpenalized_fit
 from .._glm.losses import LogisticLoss
-from .._glm.newton import Control, minimize
+from .._glm.newton import minimize
 from .._glm.objective import Objective
 from .._glm.penalties import ridge
 from .._glm.separation import find_separation
 from .._glm.tuning import TunedFit, tune
 from .._linalg.factor import MAX_MATRIX_WIDTH
 from .._typing import Array
-from .crowding import find_crowding
-from .limit import LARGEST_VARIANCE_RATIO, Limit, find_limit, judge_limit
+from .limit import LARGEST_VARIANCE_RATIO, find_limit, judge_limit
 from .penalized import MODERATE_WIDTH, penalized_outcome
 from .problem import Outcome, Problem, Shrinkage
+from .screening import screen_columns
 
 # An unpenalised fit begins to give way when its leave-one-out loss is the first of
 # these times a ridge's, and has done so at the second. No one row then switches them.
@@ -45,19 +45,19 @@ def _foregone(problem: Problem) -> Outcome | None:
         return replace(penalized_outcome(tuning), shrinkage=Shrinkage.TOO_WIDE)
     if problem.intervals or data.rows.n_columns <= MODERATE_WIDTH:
         return None
-    crowding = find_crowding(data)
+    screen = screen_columns(data)
     if (
-        crowding is None
-        or crowding.variance_ratio <= LARGEST_VARIANCE_RATIO
-        or crowding.likely_loss_ratio <= LARGEST_LOSS_RATIO
+        screen is None
+        or screen.variance_ratio <= LARGEST_VARIANCE_RATIO
+        or screen.likely_loss_ratio <= LARGEST_LOSS_RATIO
     ):
         return None
     tuned = tune(data, problem.control, start=problem.start_in(data), factor=False)
-    ratio = crowding.loss_ratio(tuned)
+    ratio = screen.loss_ratio(tuned)
     if ratio <= LARGEST_LOSS_RATIO:
         return None
     outcome = penalized_outcome(tuning, tuned)
-    return replace(outcome, shrinkage=Shrinkage.CROWDED, loss_ratio=ratio)
+    return replace(outcome, shrinkage=Shrinkage.TOO_FEW_EVENTS, loss_ratio=ratio)
 
 
 def _unpenalized(problem: Problem, basis: Basis) -> Outcome | None:
@@ -68,7 +68,8 @@ def _unpenalized(problem: Problem, basis: Basis) -> Outcome | None:
         return Outcome(fit, fit, basis, shift=shift, likelihood_shift=shift)
     if problem.regime == "finite":
         return _ordinary(problem, basis, start, rival)
-    limit = _judged_limit(problem, basis, start)
+    found = find_limit(basis, problem.control, start)
+    limit = None if found is None else judge_limit(found, problem.intervals)
     if limit is not None and (
         problem.regime == "limit"
         or (limit.is_close and not rival.loss_ratio(limit.fit, -limit.log_likelihood))
@@ -87,21 +88,6 @@ def _unpenalized(problem: Problem, basis: Basis) -> Outcome | None:
     return replace(outcome, limit=limit, sought_limit=True)
 
 
-def _judged_limit(problem: Problem, basis: Basis, start: Array | None) -> Limit | None:
-    """On large data without intervals, a rough Hessian will do unless it decides."""
-
-    def judged(control: Control, start: Array | None) -> Limit | None:
-        found = find_limit(basis, control, start)
-        return None if found is None else judge_limit(found, problem.intervals)
-
-    if problem.intervals or basis.data.sample is None:
-        return judged(problem.control, start)
-    limit = judged(replace(problem.control, needs_hessian=False), start)
-    if limit is not None and limit.is_borderline:
-        return judged(problem.control, limit.fit.theta)
-    return limit
-
-
 @dataclass(frozen=True)
 class _Rival:
     """The tuned ridge, which is fitted only if it may be needed."""
@@ -118,13 +104,13 @@ class _Rival:
         """Return a fit's leave-one-out loss over the ridge's, if it has to give way.
 
         No ridge's is under the training loss. By Akaike's argument, the fit's own
-        exceeds that by about an event's weight for each term, unless a term has had to
-        cancel another for the sake of a few rows.
+        exceeds that by about an event's weight for each term, and by what the weak
+        prior leaves of the separated rows' loss.
         """
         data, room = self.problem.data, (FIRST_LOSS_RATIO - 1) * training_loss
         n_terms = len(fit.objective.free) + len(fit.pivots)
-        cancels = fit.held is not None and fit.held.centered.any()
-        if not cancels and n_terms * data.event_cluster_weight <= room:
+        unfitted = 0 if fit.held is None else fit.held.solution.point.value
+        if max(n_terms * data.event_cluster_weight, unfitted) <= room:
             return None
         loss = fit.left_out_loss(data)
         if loss <= training_loss + room or loss <= FIRST_LOSS_RATIO * self.tuned.loss:

@@ -8,7 +8,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._base.classifier import RareEventClassifier
 from .._base.lazy import score_lazily
-from .._data.pieces import is_lazy
+from .._dask.pieces import is_lazy
 from .._inference.inference import KINDS, METHODS, Inference
 from .._inference.summary import INTERCEPT, Summary, table_columns
 from .._linalg.matrices import with_ones

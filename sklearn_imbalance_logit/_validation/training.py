@@ -11,17 +11,16 @@ from scipy import sparse
 from scipy.special import logit
 from sklearn.utils.validation import validate_data
 
+from .._dask.pairing import Partitions, in_memory
+from .._dask.pieces import header_of, is_lazy
+from .._dask.tasks import reduce_pieces
 from .._data.blocks import Block
-from .._data.dask_rows import DaskRows
 from .._data.dataset import Dataset, describe
-from .._data.pieces import is_lazy
-from .._data.rows import LocalRows, Rows, add, cut
-from .._data.tasks import reduce_pieces
+from .._data.rows import LocalRows, Rows, StreamedRows, add, cut
 from .._data.threads import block_threads
 from .._design.smooth import Labelled
 from .._linalg.matrices import dense
 from .._typing import Array, Map
-from .distributed import piece_has_gaps, read_piece, tally_piece
 from .features import (
     check_training,
     find_offset,
@@ -36,13 +35,12 @@ from .frames import (
     learned,
     plan_for,
     read_planned,
-    survey,
     wants_design,
 )
 from .groups import read_groups
 from .labels import Tally, choose_rare, is_conventional, read_labels, tally
 from .limits import LARGEST_VALUE, SMALLEST_SPREAD, check_stored, check_width
-from .partitions import Partitions, header_of, in_memory
+from .pieces import piece_has_gaps, read_piece, survey, tally_piece
 from .weights import read_weights
 
 
@@ -201,7 +199,7 @@ def _read_lazy(
         width = design.width
     estimator._design_ = design
     read = partial(read_piece, design, counted.classes[rare])
-    rows = DaskRows(read, pieces, counted.n_rows, width)
+    rows = StreamedRows(read, pieces, (counted.n_rows, width), reduce_pieces)
     if not keeps_rows:
         return rows, counted, rare
     check_stored(rows.n_rows * (width if design is None else design.stored))

@@ -15,7 +15,7 @@ _MOST_TICKS = 7
 _MOST_LEVELS = 20
 # Points are spread evenly if the middle half of them spans under this share of the
 # axis.
-_CROWDED = 0.1
+_TOO_FEW_EVENTS = 0.1
 
 
 class EffectCurveDisplay:
@@ -115,7 +115,9 @@ class EffectCurveDisplay:
             return
         known = ~np.isnan(x)
         estimate, lower, upper = (each[known] for each in table)
-        if np.ptp(np.quantile(x := x[known], [0.25, 0.75])) < _CROWDED * np.ptp(x):
+        if np.ptp(np.quantile(x := x[known], [0.25, 0.75])) < _TOO_FEW_EVENTS * np.ptp(
+            x
+        ):
             _set_ticks(ax.xaxis, list(map(_short, x)), _MOST_TICKS)
             ax.set_xlabel(f"{ax.get_xlabel()}, by rank")
             x = np.arange(len(x))

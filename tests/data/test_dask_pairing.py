@@ -15,7 +15,7 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn_imbalance_logit import OwenLimitLogisticRegression as Owen
 from sklearn_imbalance_logit import SampleMinimaxMetaClassifier as Meta
 from sklearn_imbalance_logit import SampleMinimaxRegressor
-from sklearn_imbalance_logit._validation.partitions import Partitions, in_memory
+from sklearn_imbalance_logit._dask.pairing import Partitions, in_memory
 from tests import samples
 
 pytestmark = samples.any_regime
@@ -100,16 +100,29 @@ def parquet(tmp_path):
     return dd.read_parquet(tmp_path)
 
 
+def assert_paired_or_told_to_persist(frame, form):
+    """Arrays were planned apart, so their shuffles need not be the same."""
+    try:
+        assert_paired(*FORMS[form](*columns(frame)))
+    except ValueError as error:
+        refusal = str(error)
+    else:
+        return
+    assert "array" in form
+    assert "persist that frame" in refusal
+    assert_paired(*FORMS[form](*columns(frame.persist())))
+
+
 @pytest.mark.parametrize("form", FORMS)
 @pytest.mark.parametrize("step", STEPS)
 def test_rows_keep_their_labels(step, form):
-    assert_paired(*FORMS[form](*columns(STEPS[step](lazily()))))
+    assert_paired_or_told_to_persist(STEPS[step](lazily()), form)
 
 
 @pytest.mark.parametrize("form", ["frames", "array and series"])
 def test_a_merged_frame_with_a_new_index(form):
     """Dask may sort each of its columns at other boundaries."""
-    assert_paired(*FORMS[form](*columns(merged(lazily()).set_index("key"))))
+    assert_paired_or_told_to_persist(merged(lazily()).set_index("key"), form)
 
 
 @pytest.mark.parametrize("step", STEPS)
@@ -131,12 +144,12 @@ def test_parquet_columns_that_are_not_needed_are_not_read(parquet, monkeypatch):
         return original(cls, path, fs, row_groups, columns, *rest, **settings)
 
     monkeypatch.setattr(engine, "_read_table", classmethod(record))
-    frame = parquet.shuffle("key")
+    frame = parquet[parquet["key"] > 5]
     Owen().fit(frame[["a"]], frame["y"])
     assert read & set(TABLE) == {"a", "y", "key"}
 
 
-@pytest.mark.parametrize("form", ["frames", "array and series"])
+@pytest.mark.parametrize("form", ["frames", "mapped"])
 @pytest.mark.parametrize("scheduler", ["sync", "threads"])
 def test_local_schedulers(Classifier, scheduler, form):
     with dask.config.set(scheduler=scheduler):
@@ -149,8 +162,7 @@ def test_the_process_scheduler():
         ProcessPoolExecutor(2, spawn) as pool,
         dask.config.set(scheduler="processes", pool=pool),
     ):
-        X, y, weight = columns(merged(lazily()))
-        assert_fits_as_in_memory(Owen, (X.values, y, weight))
+        assert_fits_as_in_memory(Owen, columns(merged(lazily())))
 
 
 def test_an_order_that_changes_on_every_pass(Classifier):
@@ -171,6 +183,7 @@ def test_collections_that_are_cut_differently(Classifier):
 def test_shuffled_collections_that_are_cut_differently():
     X, y, weight = columns(merged(lazily()))
     assert_paired(X, y.repartition(npartitions=2), weight)
+    X, y, weight = columns(merged(lazily()).persist())
     assert_paired(X.values, y.to_dask_array(lengths=True).rechunk(500), weight)
 
 
@@ -189,6 +202,22 @@ def test_any_number_of_columns():
         assert (a, b) == (2, None)
 
 
+IN_PLACE = {
+    "standardised": lambda X: (X - X.mean()) / X.std(),
+    "split": lambda X: X.repartition(npartitions=9),
+    "joined": lambda X: X.repartition(npartitions=1),
+    "rechunked": lambda X: X.to_dask_array(lengths=True).rechunk((77, 1)),
+    "scaled and split": lambda X: (X / X.std()).repartition(npartitions=9),
+}
+
+
+@pytest.mark.parametrize("step", IN_PLACE)
+def test_steps_that_keep_the_order_are_no_shuffle(step):
+    X = IN_PLACE[step](lazily()[FEATURES])
+    lazy, local = Owen().fit(X, TABLE["y"]), Owen().fit(X.compute(), TABLE["y"])
+    assert_allclose(lazy.predict_proba(X).compute(), local.predict_proba(X.compute()))
+
+
 def reversed_rows(frame):
     return frame.map_partitions(lambda piece: piece[::-1])
 
@@ -198,6 +227,10 @@ UNPAIRED = {
     "features in memory": lambda f: (TABLE[FEATURES], merged(f)["y"]),
     "labels from before a merge": lambda f: (merged(f)[FEATURES], f["y"]),
     "two shuffles": lambda f: (f.shuffle("key")[FEATURES], f.shuffle("shop")["y"]),
+    "many stages": lambda f: (
+        f.shuffle("key", shuffle_method="tasks", max_branch=2)[FEATURES],
+        TABLE["y"],
+    ),
     "ties": lambda f: (f.set_index("shop")[FEATURES], TABLE.sort_values("shop")["y"]),
     "one persisted": lambda f: (merged(f)[FEATURES].persist(), merged(f)["y"]),
     "one reordered": lambda f: (reversed_rows(f[FEATURES]), f["y"]),
@@ -232,9 +265,11 @@ def test_score_takes_a_piece_of_no_weight_and_refuses_all():
 
 
 # Last, since the cluster stays up until the module ends.
-@pytest.mark.parametrize("form", ["frames", "array and series"])
 @pytest.mark.parametrize("method", ["p2p", "tasks", "disk"])
-def test_a_cluster(client, method, form):
+def test_a_cluster(client, method):
     with dask.config.set({"dataframe.shuffle.method": method}):
-        assert_fits_as_in_memory(Owen, FORMS[form](*columns(merged(lazily()))))
-        assert_paired(*FORMS[form](*columns(lazily().set_index("shop"))))
+        assert_fits_as_in_memory(Owen, columns(merged(lazily())))
+        assert_paired(*columns(lazily().set_index("shop")))
+        assert_paired_or_told_to_persist(merged(lazily()), "array and series")
+        with pytest.raises(ValueError, match="cannot be paired"):
+            Owen().fit(merged(lazily())[FEATURES], TABLE["y"])

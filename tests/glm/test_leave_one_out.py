@@ -7,7 +7,7 @@ from scipy import sparse
 
 from sklearn_imbalance_logit._data.basis import well_conditioned
 from sklearn_imbalance_logit._glm import leave_one_out
-from sklearn_imbalance_logit._glm.cavity import Cavity, GroupCavity
+from sklearn_imbalance_logit._glm.belief_propagation import Beliefs, GroupBeliefs
 from sklearn_imbalance_logit._glm.leave_one_out import left_out, left_out_loss
 from sklearn_imbalance_logit._glm.third_order import stretch
 
@@ -131,7 +131,7 @@ def test_belief_propagation_is_near_the_factor():
     X, y = identifiers(3000, 300, 0.03)
     data = dataset(X, y, n_blocks=3)
     left = left_out(*ridge_fit(data, 1, matrix_free=True), True)
-    assert isinstance(left.method, Cavity)
+    assert isinstance(left.method, Beliefs)
     estimated, exact = closed_form(data, 1, matrix_free=True), closed_form(data, 1)
     assert np.median(estimated[1] / exact[1]) == pytest.approx(1, abs=0.06)
     assert loss(y, estimated[0]) == pytest.approx(loss(y, exact[0]), rel=0.025)
@@ -163,7 +163,7 @@ def test_groups_without_a_factor(monkeypatch):
     X, y, groups = grouped(60, 10)
     data = dataset(sparse.csr_array(X), y, groups=groups, n_blocks=4)
     assert isinstance(
-        left_out(*ridge_fit(data, 1, matrix_free=True), True).method, GroupCavity
+        left_out(*ridge_fit(data, 1, matrix_free=True), True).method, GroupBeliefs
     )
     scores = closed_form(data, 1, matrix_free=True)[0]
     assert (

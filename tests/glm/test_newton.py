@@ -76,9 +76,6 @@ def test_softplus_has_its_derivatives_and_no_overflow():
     assert_allclose(curvature, expit(scores) * expit(-scores), atol=1e-290)
 
 
-def test_softplus_keeps_small_losses_in_single_precision():
-    scores = np.array([-80, -30, -12, -1, 0, 2, 30, 100, 1e4], dtype=np.float32)
-    value, slope, _ = softplus(scores.copy())
-    assert value.dtype == np.float32
-    assert_allclose(value, np.logaddexp(0, scores, dtype=float), rtol=1e-6)
-    assert_allclose(slope, expit(scores.astype(float)), rtol=1e-6)
+def test_softplus_keeps_the_digits_of_small_losses():
+    scores = np.array([-600.0, -80, -37, -30, -12])
+    assert_allclose(softplus(scores.copy())[0], np.log1p(np.exp(scores)), rtol=1e-15)

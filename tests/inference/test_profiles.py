@@ -291,7 +291,7 @@ def test_a_thin_complete_separation_bounds_neither_of_its_columns():
 
 
 @pytest.mark.parametrize("wild", [0, 1e6])
-def test_wide_profiles_keep_their_accuracy_in_single_precision(wild):
+def test_wide_profiles_keep_their_accuracy(wild):
     X, y = samples.gaussian(1500, 90, 28)
     X[np.flatnonzero(y == 0)[:2], [0, 5]] -= wild
     model = Owen(regime="finite").fit(X, y)

@@ -136,3 +136,22 @@ def test_a_row_that_breaks_an_identity_earns_the_ordinary_fit_no_credit():
     X[odd] = 4 * X[odd] + [0, 0, 1]
     model = samples.fit_quietly(Owen(), X, y)
     assert np.abs(model.coef_).max() < 0.5
+
+
+@pytest.mark.parametrize("n_rows", [1, 3])
+@pytest.mark.parametrize("sentinel", SENTINELS)
+def test_a_flag_of_very_few_rows_leaves_them_usable_probabilities(sentinel, n_rows):
+    X, y, _ = with_gaps()
+    missing = np.isin(np.arange(len(y)), np.flatnonzero(y == 0)[:n_rows])
+    coded = np.column_stack([X, missing])
+    coded[missing, 0] = sentinel
+    model = samples.fit_quietly(Owen(regime="finite"), coded, y)
+    assert 1e-4 < model.predict_proba(coded[missing])[:, 1].mean() < 0.2
+
+
+def test_a_level_without_events_is_not_made_certain_by_its_large_values():
+    X, y = samples.gaussian(20_000, 3000, 2)
+    level = np.isin(np.arange(len(y)), np.flatnonzero(y == 0)[:40])
+    X[level, 0] += 300
+    X = np.column_stack([X, level])
+    assert samples.fit_quietly(Owen(), X, y).predict_proba(X[level])[:, 1].mean() < 0.3

@@ -6,8 +6,7 @@ from scipy import sparse
 from scipy.special import expit
 
 from sklearn_imbalance_logit import OwenLimitLogisticRegression
-from sklearn_imbalance_logit._glm import separation
-from sklearn_imbalance_logit._owen import limit, regime
+from sklearn_imbalance_logit._owen import regime
 from sklearn_imbalance_logit.exceptions import RegimeWarning, SeparationWarning
 from tests import reference, samples
 
@@ -28,7 +27,7 @@ def test_crowded_columns_get_the_ridge_that_leave_one_out_prefers(layout, monkey
     with pytest.warns(RegimeWarning, match="too few for the columns"):
         quick = OwenLimitLogisticRegression().fit(layout(X), y)
     assert quick.diagnostics_["limit_exists"] is None
-    monkeypatch.setattr(regime, "find_crowding", lambda data: None)
+    monkeypatch.setattr(regime, "screen_columns", lambda data: None)
     with pytest.warns(UserWarning, match="leave-one-out log loss is"):
         slow = OwenLimitLogisticRegression().fit(X, y)
     np.testing.assert_allclose(quick.coef_, slow.coef_, atol=1e-6)
@@ -66,15 +65,10 @@ def without_events_in_reference(n_rows):
     return X, y, level[:, 0] > 0
 
 
-def test_a_reference_without_events_costs_one_fit(monkeypatch):
+def test_a_reference_without_events_leaves_the_other_terms_exact():
     X, y, overlaps = without_events_in_reference(5000)
-    solves, solve = [], separation.solve
-    monkeypatch.setattr(
-        separation, "solve", lambda *a, **k: solves.append(1) or solve(*a, **k)
-    )
     with pytest.warns(SeparationWarning, match="reference level"):
         model = OwenLimitLogisticRegression(regime="finite").fit(X, y)
-    assert len(solves) == 1
     expected = reference.logistic_fit(reference.design(X[overlaps, :-1]), y[overlaps])
     np.testing.assert_allclose(model.coef_[0, :2], expected[1:3], atol=1e-7)
     assert model.diagnostics_["diverging_columns"].tolist() == [2, 3, 4, 5]
@@ -104,17 +98,3 @@ def test_an_early_hessian_leaves_a_small_level_exact(C, order):
         for intervals in (False, True)
     )
     np.testing.assert_allclose(rough.coef_, exact.coef_, atol=1e-7)
-
-
-def test_a_rough_hessian_never_decides_the_regime(monkeypatch):
-    X, y = samples.gaussian(100_000, 3000, 4)
-    judged, judge = [], regime.judge_limit
-    monkeypatch.setattr(
-        regime, "judge_limit", lambda *a: judged.append(judge(*a)) or judged[-1]
-    )
-    samples.fit_quietly(OwenLimitLogisticRegression(), X, y)
-    ratio = judged[0].variance_ratio
-    monkeypatch.setattr(limit, "LARGEST_VARIANCE_RATIO", ratio * (1 - 1e-5))
-    samples.fit_quietly(OwenLimitLogisticRegression(intervals=False), X, y)
-    assert judged[1].variance_ratio != pytest.approx(ratio, 1e-6)
-    assert judged[2].variance_ratio == pytest.approx(ratio, 1e-6)

@@ -1,1 +1,1 @@
-"""Many small changes to one fit, solved together."""
+"""Refits that each add one row to a logistic fit, to within a stated error."""

@@ -1,7 +1,7 @@
 """The fit without an added row, and what its refits reuse."""
 
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass
+from functools import cached_property, partial
 
 import numpy as np
 from scipy import sparse
@@ -9,8 +9,7 @@ from scipy import sparse
 from ..._data.blocks import Block
 from ..._data.rows import LocalRows
 from ..._linalg.factor import MAX_MATRIX_WIDTH, Factor
-from ..._linalg.matrices import row_norms
-from ..._linalg.precision import THIRD_PRECISION
+from ..._linalg.matrices import slices
 from ..._typing import Array, Map
 from ..leave_one_out import factor_at
 from ..leverage import score_variances
@@ -19,14 +18,14 @@ from ..objective import Objective, Point
 from ..penalties import Ridge
 from .bounds import Bound, LengthBound, RidgeBound
 from .expansion import MAX_WIDTH, Expansion, expand
-from .gradients import loss_gradients, rough_error
-from .rounded import RoundedPass
-from .whiteners import BlockWhitener, ExactWhitener, Whitener, block_whitener
+from .whiteners import ExactWhitener, Whitener, block_whitener
 
 # A factor is no larger than dense rows, and saves most of each refit's passes.
 MAX_DENSE_WIDTH = 4 * MAX_MATRIX_WIDTH
-
-Stage = Expansion | RoundedPass
+# A tile of scores stays in the cache. It has enough columns for a matrix product to
+# repay reading the rows.
+_TILE_VALUES = 2**15
+_DENSE_COLUMNS, _SPARSE_COLUMNS = 128, 8
 
 
 @dataclass(frozen=True)
@@ -38,8 +37,7 @@ class BaseFit:
     whitener : gives the coordinates of every step from ``theta``.
     residual : the whitened gradient that is left at ``theta``.
     bound : limits how far a step can change the Hessian.
-    rough_error : bounds the rounding of a rough gradient; None if none would pay.
-    stages : ever more exact, and more costly, models of the gradient.
+    expansion : a model of the gradient, if the rows are enough to repay one.
     """
 
     rows: Block
@@ -49,8 +47,17 @@ class BaseFit:
     whitener: Whitener
     residual: Array
     bound: Bound
-    rough_error: float | None
-    stages: tuple[Stage, ...]
+    expansion: Expansion | None
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether the whitened Hessian is the identity, and not only near it."""
+        return isinstance(self.whitener, ExactWhitener)
+
+    @cached_property
+    def ridge_norm(self) -> float:
+        """The length of ``theta`` as the ridge measures it."""
+        return np.sqrt(abs(self.theta @ self.penalty.gradient(self.theta)))
 
     def moved(self, step: Array) -> Array:
         """Return the parameters after each whitened step."""
@@ -58,25 +65,42 @@ class BaseFit:
         thetas += self.theta
         return thetas
 
-    def gradient(self, step: Array, stage: Stage | None, rough: Array | None) -> Array:
-        """Return the whitened gradient after each step, by a stage or else by a pass.
+    def gradients(self, steps: Array, expands: bool) -> Array:
+        """Return the whitened gradient after each step, by the expansion or a pass."""
+        if expands and self.expansion is not None:
+            return self.residual + steps + self.expansion.quadratic_term(steps)
+        thetas = self.moved(steps)
+        gradients = self.penalty.gradient(thetas)
+        size = _SPARSE_COLUMNS if sparse.issparse(self.rows.X) else _DENSE_COLUMNS
+        for part in slices(len(steps), max(size, _TILE_VALUES // (len(self.rows) + 1))):
+            negated = np.negative(thetas[part].T, order="C")
+            gradients[part] += _loss_gradients(self.rows, negated).T
+        return self.whitener.whiten(gradients)
 
-        Those marked ``rough`` need only single precision.
-        """
-        whiten = self.whitener.whiten
-        if stage is None:
-            thetas = self.moved(step)
-            gradients = loss_gradients(self.rows, thetas, rough)
-            return whiten(gradients + self.penalty.gradient(thetas))
-        if isinstance(stage, RoundedPass):
-            change = stage.change(step)
-            change += self.residual.astype(stage.dtype)
-            return change
-        gradients = self.residual + step + stage.quadratic_term(step)
-        if len(stage.exact):
-            gradients += whiten(loss_gradients(stage.exact, self.moved(step), rough))
-            gradients -= stage.gradient + step @ stage.hessian
-        return gradients
+
+def _loss_gradients(block: Block, negated: Array) -> Array:
+    """Return the gradient at each column of ``-negated``.
+
+    The loss's value would take twice as long, and is not found.
+    """
+    X, weights = block.X, block.weights[:, None].copy()
+    weights[block.events] *= -1
+    whole = sparse.issparse(X)
+    height = max(len(block) if whole else _TILE_VALUES // negated.shape[1], 1)
+    tops = range(0, len(block), height)
+    ends = block.events.searchsorted([*tops, len(block)]).tolist()
+    gradients, ones = np.zeros(negated.shape), np.ones(min(height, len(block)))
+    for top, first, last in zip(tops, ends, ends[1:], strict=False):
+        rows = X if whole else X[top : top + height]
+        tile = rows @ negated[1:]
+        tile += negated[0]
+        tile[block.events[first:last] - top] *= -1
+        np.exp(tile, out=tile)
+        tile += 1
+        np.divide(weights[top : top + height], tile, out=tile)
+        gradients[0] += ones[: len(tile)] @ tile
+        gradients[1:] += rows.T @ tile
+    return gradients
 
 
 def prepare(
@@ -91,12 +115,12 @@ def prepare(
         point = point._replace(curvature=factor_at(objective, theta))
     whitener: Whitener
     bound: Bound
-    stages: tuple[Stage, ...] = ()
+    expansion = None
     if isinstance(point.curvature, Factor):
         matrix = point.curvature.whitener
         whitener = ExactWhitener(matrix)
         if 0 < len(free) <= MAX_WIDTH:
-            bound, stages = expand(block, rows, theta, matrix)
+            bound, expansion = expand(rows, theta, matrix)
         else:
             bound = LengthBound(longest_row(rows, matrix))
     else:
@@ -104,27 +128,8 @@ def prepare(
         whitener, least = block_whitener(objective, point, penalty.diagonal, size)
         bound = RidgeBound(least)
     residual = whitener.whiten(point.gradient)
-    assert point.hessian is not None
-    rounding = rough_error(len(block), point.hessian[0, 0])
-    base = BaseFit(
-        block, theta, penalty, free, whitener, residual, bound, rounding, stages
-    )
-    if isinstance(bound, RidgeBound) and sparse.issparse(block.X):
-        base = replace(base, stages=_rounded_passes(base, bound.inflation))
+    base = BaseFit(block, theta, penalty, free, whitener, residual, bound, expansion)
     return base, point
-
-
-@np.errstate(all="ignore")
-def _rounded_passes(base: BaseFit, inflation: float) -> tuple[RoundedPass, ...]:
-    """Measure a pass in single precision against one in double, to see if it serves."""
-    assert isinstance(base.whitener, BlockWhitener)
-    stage = RoundedPass.of(base.rows, base.theta, base.penalty.diagonal, base.whitener)
-    probes = stage.probes()
-    errors = base.gradient(probes, stage, None) - base.gradient(probes, None, None)
-    # An error is bounded as if it lay along the Hessian's least direction, for which
-    # rounding has no preference.
-    rounding = float(row_norms(errors).max()) / inflation
-    return (replace(stage, rounding=rounding),) if rounding < THIRD_PRECISION else ()
 
 
 def longest_row(rows: LocalRows, whitener: Array) -> float:

@@ -7,8 +7,8 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ..._base.state import atomic
+from ..._dask.pairing import in_memory
 from ..._typing import Array
-from ..._validation.partitions import in_memory
 from ..._validation.weights import check_weights
 from .density import Density
 

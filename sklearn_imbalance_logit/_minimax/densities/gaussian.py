@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ..._base.state import atomic
+from ..._dask.pairing import in_memory
 from ..._design.dtypes import check_numeric
 from ..._linalg.factor import Factor
 from ..._linalg.matrices import row_dots
@@ -14,7 +15,6 @@ from ..._typing import Array
 from ..._validation.covariance import read_covariance
 from ..._validation.features import row_batches
 from ..._validation.limits import MAX_REGRESSION_RANK, check_size
-from ..._validation.partitions import in_memory
 from ..._validation.weights import check_weights
 from .density import Density
 

@@ -16,9 +16,9 @@ from ..._base.classifier import RareEventClassifier
 from ..._base.lazy import score_lazily
 from ..._base.progress import Progress
 from ..._base.state import atomic
+from ..._dask.pieces import is_lazy
 from ..._data.blocks import Block
 from ..._data.dataset import Dataset
-from ..._data.pieces import is_lazy
 from ..._data.threads import block_threads
 from ..._glm.leave_one_out import left_out
 from ..._glm.newton import Control, Status
@@ -31,7 +31,7 @@ from ..._validation.parameters import check_flag, check_positive
 from ..._validation.training import Training, open_training
 from .calibration import Calibration, calibrate
 from .model import BASE_TOL, Fitted, fit_model, load_model
-from .problem import Problem, copy_rows, largest_row_norm, slope_precisions
+from .problem import Problem, copy_rows, largest_row_norm
 from .refits import Refits, Request
 from .scoring import score_rows
 
@@ -249,9 +249,9 @@ class SampleMinimaxClassifier(RareEventClassifier):
         imputation = None
         if self._C == "auto":
             tuned = self._tune(data, control, start)
-            self.C_, precision = 1 / tuned.precision, slope_precisions(tuned.objective)
+            self.C_, precision = 1 / tuned.precision, tuned.objective.slope_precisions
             start = tuned.data.rows.coordinates.raw(tuned.solution.theta)
-            imputation = tuned.imputed.rows.coordinates.raw_mixing
+            imputation = tuned.imputed.rows.coordinates.mixing
             n_iter = tuned.solution.n_iter
         elif self._C == "theory":
             norm = largest_row_norm(training.rows, offset, self.fit_intercept)
@@ -306,7 +306,7 @@ class SampleMinimaxClassifier(RareEventClassifier):
         )
         self.classes_ = training.classes
         self.rare_class_ = training.classes[training.rare]
-        theta = self._rebased(fitted.model.encoding.raw(fitted.solution.theta))
+        theta = self._rebased(fitted.model.coordinates.raw(fitted.solution.theta))
         self.base_coef_ = self._sign * theta[None, 1:]
         self.base_intercept_ = self._sign * (theta[:1] + prevalence_shift)
         self.caution_ = calibration.weight

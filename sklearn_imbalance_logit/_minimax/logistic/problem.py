@@ -7,8 +7,6 @@ from scipy import sparse
 
 from ..._data.blocks import Block, join
 from ..._data.rows import Rows
-from ..._glm.objective import Objective
-from ..._glm.penalties import Ridge
 from ..._linalg.matrices import squared
 from ..._typing import Array, Matrix
 
@@ -69,11 +67,3 @@ def largest_row_norm(rows: Rows, offset: int | None, intercept: bool) -> float:
         return ((squared(block.X) @ counted) * (block.weights > 0)).max(initial=0)
 
     return np.sqrt(rows.reduce(largest_square, max) + intercept)
-
-
-def slope_precisions(objective: Objective) -> Array:
-    """Return the precision of each slope under a ridge: infinite if it is not free."""
-    assert isinstance(objective.penalty, Ridge)
-    precision = np.full(objective.rows.n_columns + 1, np.inf)
-    precision[objective.free] = objective.penalty.precision[objective.free]
-    return precision[1:]

@@ -1,4 +1,4 @@
-"""The two refits of every row in a batch, each by the cheapest route that suffices."""
+"""The two refits of every row in a batch."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,14 +10,16 @@ from scipy.special import expit, log_expit
 from ..._data.blocks import Block
 from ..._data.columns import column_bounds
 from ..._data.rows import LocalRows
-from ..._glm.newton import Control
+from ..._glm.losses import LogisticLoss
+from ..._glm.newton import Control, Status, minimize
+from ..._glm.objective import Objective
+from ..._glm.penalties import Ridge
+from ..._glm.refits.added_rows import AddedRows, Goal
 from ..._glm.refits.base_fit import BaseFit
-from ..._glm.refits.batch import Batch
-from ..._glm.refits.errors import Goal
-from ..._glm.refits.single_refit import refit_alone
-from ..._linalg.matrices import row_dots
+from ..._linalg.matrices import dense, row_dots, shifted, shrunk, with_ones
 from ..._linalg.precision import HALF_PRECISION
 from ..._typing import Array, Matrix
+from ..._validation.limits import LARGEST_QUERY
 from .model import Model
 
 # Past this whitened length a refit is within about its inverse of its limit, while
@@ -78,7 +80,8 @@ def refit_rows(
     model: Model, X: Matrix, request: Request, stopped: Callable[[], bool]
 ) -> Refits:
     """Refit twice for each row."""
-    rows = model.encoding.queries(X)
+    X = shrunk(shifted(X, None), LARGEST_QUERY)[0]
+    rows = with_ones(dense(model.coordinates.apply(X)))
     if model.cone is None:
         return refit_overlapping(model.base, rows, request, stopped)
     margin, failures = np.empty((2, len(rows))), 0
@@ -98,9 +101,9 @@ def refit_overlapping(
     rows, white = _shortened(base, rows)
     scores, signs = rows @ base.theta, np.repeat([-1, 1], len(rows))
     z, start = np.concatenate([-white, white]), np.concatenate([-scores, scores])
-    batch = Batch(base, z, start, request.weight, _goal(start, request))
-    batch.run(request.max_iter, stopped)
-    thetas, failures = base.moved(batch.step), 0
+    batch = AddedRows(base, z, start, request.weight, _goal(start, request))
+    batch.solve(request.max_iter, stopped)
+    thetas, failures = base.moved(batch.steps), 0
     stalled = batch.pending
     blocks = LocalRows.of(base.rows).blocks if len(stalled) else []
     for i in stalled:
@@ -111,20 +114,20 @@ def refit_overlapping(
         thetas[i], done = refit_alone(
             enlarged, [thetas[i], base.theta], base.penalty, base.free, request.control
         )
-        batch.margin[i] = signs[i] * row @ thetas[i]
+        batch.margins[i] = signs[i] * row @ thetas[i]
         failures += not done
     penalty = (
         row_dots(base.penalty.gradient(thetas), thetas) * request.penalty_share / 2
     )
-    return Refits(batch.margin.reshape(2, -1), penalty.reshape(2, -1), failures)
+    return Refits(batch.margins.reshape(2, -1), penalty.reshape(2, -1), failures)
 
 
 def _goal(start: Array, request: Request) -> Goal:
     """Share the error between each row's two refits."""
     if request.for_margins:
-        return Goal(request.tol, np.ones(len(start)), 0.0, True)
+        return Goal(np.full(len(start), request.tol), 0.0, True)
     # The label that the base fit doubts needs more of it. The shares sum to 0.9.
-    return Goal(request.tol, 0.1 + 0.7 * expit(-start), request.penalty_share, False)
+    return Goal(request.tol * (0.1 + 0.7 * expit(-start)), request.penalty_share, False)
 
 
 def _shortened(base: BaseFit, rows: Array) -> tuple[Array, Array]:
@@ -168,3 +171,26 @@ def _refit_separated(
                 margin[label, i] = sign * rows[i] @ theta
                 failures += not done
     return margin, failures
+
+
+def refit_alone(
+    blocks: list[Block],
+    starts: list[Array],
+    penalty: Ridge,
+    free: Array,
+    control: Control,
+) -> tuple[Array, bool]:
+    """Make an ordinary fit from the best start, and say whether it converged.
+
+    This is for a refit that is no small change to the base fit.
+    """
+    objective = Objective(LocalRows(blocks), LogisticLoss(), penalty, free)
+    best = min(starts, key=lambda theta: objective.evaluate(theta, False).value)
+    # A start that saturates the rows has no curvature to steer by. Zero always has.
+    null = starts[-1].copy()
+    null[free] = 0
+    for theta in (best, null):
+        solution = minimize(objective, objective.evaluate(theta, True), control)
+        if solution.status is Status.CONVERGED:
+            break
+    return solution.theta, solution.status is Status.CONVERGED

@@ -13,26 +13,19 @@ from joblib import Parallel, delayed
 from ..._base.progress import Progress
 from ..._data.threads import serial_blas, sharing_cores
 from ..._glm.refits.base_fit import BaseFit
-from ..._glm.refits.expansion import Expansion
-from ..._glm.refits.rounded import RoundedPass
-from ..._glm.refits.spans import SPANNED_WIDTH
-from ..._linalg.matrices import slices
 from ..._typing import Array, Matrix
 from ..._validation.features import row_batches
 from .model import Model
 from .refits import Refits, Request, refit_rows
 
-# Vectors of the model's width that one row's two refits typically hold at their peak,
-# and if they iterate in their own spans.
-_VECTORS_PER_ROW, _SPANNED_VECTORS_PER_ROW = 100, 40
+# Vectors of the model's width that one row's two refits typically hold at their peak.
+_VECTORS_PER_ROW = 100
 _BATCH_VALUES, _PASS_VALUES = 2**15, 2**26
 # Workers that may be in flight at once. Batches then do not depend on n_jobs.
 _ASSUMED_WORKERS = min(os.cpu_count() or 1, 8)
 # joblib polls its workers every 10 ms, so a short job gains nothing from them. Nor do
 # rows so cheap that threads would spend their time waiting for the interpreter.
 _SHORTEST_SHARED_JOB, _CHEAPEST_SHARED_ROW = 0.1, 15e-6
-# A pass over this many values takes about a millisecond.
-_LONG_PASS = 2**19
 
 
 @dataclass
@@ -70,12 +63,11 @@ def score_rows(
     n_rows = X.shape[0]
     (first, *batches), results = _batches(model.base, n_rows), []
     with sharing_cores(n_jobs) as workers, closing(_Job(request, read)) as job:
-        if first.stop:
-            started = time.perf_counter()
-            results.append(_score_batch(model, X[first] if batches else X, job))
-            each = (time.perf_counter() - started) / first.stop
-            if each < _CHEAPEST_SHARED_ROW or each * n_rows < _SHORTEST_SHARED_JOB:
-                workers = 1
+        started = time.perf_counter()
+        results.append(_score_batch(model, X[first] if batches else X, job))
+        each = (time.perf_counter() - started) / first.stop
+        if each < _CHEAPEST_SHARED_ROW or each * n_rows < _SHORTEST_SHARED_JOB:
+            workers = 1
         job.host = os.getpid() if workers > 1 else None
         for part in progress.rounds(len(batches), workers):
             done = batches[part.start].start
@@ -89,23 +81,16 @@ def score_rows(
 
 
 def _batches(base: BaseFit, n_rows: int) -> list[slice]:
-    """Cut rows into batches. The first is run alone, to see how long they all take.
-
-    It is empty where a sparse pass is so long that there is no doubt.
-    """
+    """Cut rows into batches. The first is run alone, to see how long they all take."""
     width, pass_values = len(base.theta), max(base.rows.raw.size, 1)
-    expands = any(isinstance(stage, Expansion) for stage in base.stages)
-    is_rounded = any(isinstance(stage, RoundedPass) for stage in base.stages)
-    vectors = _VECTORS_PER_ROW if width < SPANNED_WIDTH else _SPANNED_VECTORS_PER_ROW
-    values = vectors * width + (3 * width**2 if expands else 0)
+    expands = base.expansion is not None
+    values = _VECTORS_PER_ROW * width + (3 * width**2 if expands else 0)
     # A batch's arrays should stay in the cache, but be large enough to repay the Python
     # around them. Work that passes over the training rows is shared in smaller ones.
-    most = max(_BATCH_VALUES // width, min(8 * _BATCH_VALUES // width + 14, 64))
+    most = max(_BATCH_VALUES // width, min(8 * _BATCH_VALUES // width + 3, 64))
     if not expands:
         most = min(most, max(_PASS_VALUES // pass_values, 64))
     most = min(most, max(n_rows // 4, 1024))
     size = next(row_batches(n_rows, 8 * values * _ASSUMED_WORKERS, most)).stop
-    if n_rows > 1 and is_rounded and pass_values > _LONG_PASS:
-        return [slice(0), *slices(n_rows, min(size, -(-n_rows // _ASSUMED_WORKERS)))]
     first = n_rows if n_rows <= size else -(-size // 4)
     return [slice(*ends) for ends in pairwise([0, *range(first, n_rows, size), n_rows])]

@@ -1,7 +1,7 @@
 """The Gaussian linear Sample Minimax Predictor, as a scikit-learn regressor."""
 
 from contextlib import nullcontext
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any, Self
 
 import numpy as np
@@ -11,9 +11,10 @@ from sklearn.utils import Tags, check_array
 
 from ..._base.lazy import GatheredScoreMixin
 from ..._base.state import SavedEstimator, atomic
+from ..._dask.pairing import in_memory
 from ..._data.coordinates import Coordinates
-from ..._data.embedding import Embedding, RowSpan, UsedColumns, embed
 from ..._data.rows import LocalRows, cut
+from ..._data.subspace import Subspace, find_subspace
 from ..._data.threads import block_threads
 from ..._linalg.matrices import shrunk
 from ..._linalg.precision import HALF_PRECISION
@@ -28,7 +29,6 @@ from ..._validation.features import (
 from ..._validation.labels import read_labels
 from ..._validation.limits import LARGEST_QUERY, MAX_REGRESSION_RANK, check_size
 from ..._validation.parameters import check_flag, check_fraction, check_positive
-from ..._validation.partitions import in_memory
 from ..._validation.training import check_values, require_target
 from ..._validation.weights import check_weights
 from .least_squares import LeastSquares, Predictive, Regression, fit_least_squares
@@ -82,7 +82,7 @@ class SampleMinimaxRegressor(GatheredScoreMixin, RegressorMixin, SavedEstimator)
     """
 
     _schema = "regressor"
-    _private = ("_fit_", "_embedding_")
+    _private = ("_fit_",)
 
     def __init__(
         self,
@@ -127,9 +127,10 @@ class SampleMinimaxRegressor(GatheredScoreMixin, RegressorMixin, SavedEstimator)
         with nullcontext(map) if large else block_threads(None) as threads:
             regression = self._fit_rows(X, y, weight, threads)
         self.noise_std_ = self.noise_std or _estimate_noise(regression, weight)
-        if self._embedding_.span is None:
-            columns, doubtful = self._embedding_.columns, regression.doubtful
-            warn_of_doubtful(self, columns.used[doubtful] if columns else doubtful)
+        subspace, doubtful = self._fit_.coordinates.subspace, regression.doubtful
+        if subspace is None or subspace.basis is None:
+            used = None if subspace is None else subspace.used
+            warn_of_doubtful(self, doubtful if used is None else used[doubtful])
         return self
 
     def _fit_rows(
@@ -138,39 +139,50 @@ class SampleMinimaxRegressor(GatheredScoreMixin, RegressorMixin, SavedEstimator)
         rows = LocalRows(cut(X, weight=weight), threads)
         name, names = type(self).__name__, known_names(self)
         rows.reduce(lambda block: check_values(block, name, names))
-        self._embedding_, embedded = embed(X, weight, self.alpha, MAX_REGRESSION_RANK)
+        precision, held = np.full(X.shape[1], float(self.alpha)), np.arange(0)
+        subspace, X = find_subspace(X, weight, precision, held, MAX_REGRESSION_RANK)
         advice = (
             f"More columns need fewer than {MAX_REGRESSION_RANK:,} rows. "
             "Hash the columns into fewer."
         )
-        check_size(embedded.shape[1], MAX_REGRESSION_RANK + 1, "columns in use", advice)
-        if embedded is not X:
-            rows = LocalRows(cut(embedded, weight=weight), threads)
+        check_size(X.shape[1], MAX_REGRESSION_RANK + 1, "columns in use", advice)
+        if subspace is not None:
+            rows = LocalRows(cut(X, weight=weight), threads)
         regression = fit_least_squares(rows, y, self.alpha, bool(self.fit_intercept))
-        self._fit_ = fit = regression.fit
-        theta = fit.coordinates.raw(fit.theta)
-        self.base_coef_ = self._embedding_.lift(theta[1:])
-        self.base_intercept_ = float(theta[0])
+        coordinates = replace(regression.fit.coordinates, subspace=subspace)
+        self._fit_ = replace(regression.fit, coordinates=coordinates)
+        theta = coordinates.raw(self._fit_.theta)
+        self.base_coef_, self.base_intercept_ = theta[1:], float(theta[0])
         return regression
 
     def _export(self) -> dict[str, Any]:
-        return asdict(self._fit_) | asdict(self._embedding_)
+        saved = asdict(self._fit_)
+        if (parts := saved["coordinates"].pop("subspace")) is None:
+            return saved | {"columns": None, "span": None}
+        columns = {"used": parts["used"], "width": parts["width"]}
+        span = {"rows": parts["basis"], "mixing": parts["mixing"]}
+        return saved | {
+            "columns": None if parts["used"] is None else columns,
+            "span": None if parts["basis"] is None else span,
+        }
 
     def _restore(self, saved: dict[str, Any]) -> None:
-        columns, span = saved.pop("columns"), saved.pop("span")
-        self._embedding_ = Embedding(
-            columns and UsedColumns(**columns), span and RowSpan(**span)
-        )
-        self._fit_ = LeastSquares(Coordinates(**saved.pop("coordinates")), **saved)
+        columns, span, subspace = saved.pop("columns"), saved.pop("span"), None
+        if columns or span:
+            subspace = Subspace(**columns or {"width": self.n_features_in_})
+        if subspace and span:
+            subspace = replace(subspace, basis=span["rows"], mixing=span["mixing"])
+        coordinates = Coordinates(**saved.pop("coordinates"), subspace=subspace)
+        self._fit_ = LeastSquares(coordinates, **saved)
 
     def _predictive(self, X: Any) -> Predictive:
         X = check_queries(self, X)
-        fit, embedding = self._fit_, self._embedding_
+        fit = self._fit_
 
         @np.errstate(over="ignore")
         def score(batch: slice) -> Predictive:
             rows, size = shrunk(X[batch], LARGEST_QUERY)
-            mean, inflation, penalty = fit.predictive(embedding.apply(rows))
+            mean, inflation, penalty = fit.predictive(rows)
             # Far out, a penalty makes the deviation grow as the row, not as its square.
             inflation *= size if fit.penalty_share else np.square(size)
             return Predictive(mean * size, inflation, penalty)

@@ -1,4 +1,4 @@
-"""Refits on wide sparse data, whose passes are mostly in single precision."""
+"""Refits on wide sparse data."""
 
 import numpy as np
 import pytest
@@ -92,19 +92,5 @@ def test_scores_are_within_tol_of_real_refits(width, changed, tol):
 def test_a_row_scores_the_same_alone_and_in_a_batch():
     X, y = tokens(9000)
     model = SampleMinimaxClassifier().fit(X[20:], y[20:])
-    assert model._model_.base.stages
     alone = [model.decision_function(X[[i]])[0] for i in range(20)]
     assert_allclose(model.decision_function(X[:20]), alone, rtol=0, atol=1e-7)
-
-
-def test_rows_far_out_move_as_they_do_in_double_precision():
-    X, y = tokens(3000)
-    base = SampleMinimaxClassifier().fit(with_sentinels(X, y), y)._model_.base
-    (stage,) = base.stages
-    assert len(stage.far) == 5
-    # This step adds 85 to those rows' scores, which leaves them far out.
-    row = base.whitener.whiten(np.eye(1, len(base.theta), len(base.theta) - 1))
-    step = row * -85 / 3000 / (row @ row.T)
-    with np.errstate(over="ignore"):
-        single, double = (base.gradient(step, each, None) for each in (stage, None))
-    assert_allclose(single, double, atol=1e-5)

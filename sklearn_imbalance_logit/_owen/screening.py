@@ -10,13 +10,13 @@ import numpy as np
 
 from .._data.blocks import Block
 from .._data.dataset import Dataset
-from .._glm.reduction import SPARSE_COST
+from .._data.subspace import SPARSE_COST
 from .._glm.tuning import TunedFit
 from .._typing import Array
 
 
 @dataclass(frozen=True)
-class Crowding:
+class Screen:
     """What the counts of values other than zero foretell.
 
     Attributes
@@ -46,7 +46,7 @@ class Crowding:
         return 1 + (self.n_terms - freedom) / (2 * tuned.loss)
 
 
-def find_crowding(data: Dataset) -> Crowding | None:
+def screen_columns(data: Dataset) -> Screen | None:
     """Count the values of each class. None unless the columns are mostly zero."""
     counts = data.rows.reduce(_value_weights)[:, data.held[1:] == 0]
     if SPARSE_COST * counts.mean(axis=1).sum() >= data.totals.sum():
@@ -60,7 +60,7 @@ def find_crowding(data: Dataset) -> Crowding | None:
             len(events) / data.totals[1]
         )
     null_loss = data.totals @ np.log(data.totals.sum() / data.totals)
-    return Crowding(len(events), float(ratio), float(null_loss))
+    return Screen(len(events), float(ratio), float(null_loss))
 
 
 def _value_weights(block: Block) -> Array:

@@ -27,7 +27,7 @@ _ROUNDS = 2
 
 
 @dataclass(frozen=True)
-class Cavity:
+class Beliefs:
     """Each coordinate's ``prior`` precision, and its centre and deviation by round."""
 
     prior: Array
@@ -72,10 +72,10 @@ class Cavity:
 
 
 @dataclass(frozen=True)
-class GroupCavity:
+class GroupBeliefs:
     """Sparse tables of what each fold adds to the gradient and to the precisions."""
 
-    cavity: Cavity
+    beliefs: Beliefs
     folds: Folds
     gradients: Matrix
     precisions: Matrix
@@ -84,43 +84,43 @@ class GroupCavity:
         """Return the change in each row's score, and its variance."""
         if not len(block):
             return np.zeros(0), np.zeros(0)
-        last = self.cavity.rounds[-1]
+        last = self.beliefs.rounds[-1]
         X = _centered(last, block)
         cells = np.repeat(self.folds.of(block), np.diff(X.indptr)), X.indices
         variance = last.scale[X.indices] ** 2
         variance /= np.maximum(1 - variance * self.precisions[cells], HALF_PRECISION)
         moves = X.data * variance * self.gradients[cells]
-        length, left = stretch(1 - self.cavity.prior[X.indices] * variance, moves)
+        length, left = stretch(1 - self.beliefs.prior[X.indices] * variance, moves)
         return _row_sums(X, moves * length), _row_sums(X, X.data**2 * variance / left)
 
 
 def propagate(
     objective: Objective, fit: Quadratic, folds: Folds | None
-) -> Cavity | GroupCavity:
+) -> Beliefs | GroupBeliefs:
     """Make a pass for each round, and one more if there are ``folds``."""
     rows, prior = objective.rows, objective.penalty.terms(fit.origin, None)[2]
-    cavity = Cavity(prior)
+    beliefs = Beliefs(prior)
     for _ in range(_ROUNDS):
-        earlier = cavity
+        earlier = beliefs
         first_row, diagonal = rows.reduce(partial(_round, fit, earlier))
         last = Diagonal.of(first_row, diagonal + prior, objective.free)
-        cavity = Cavity(prior, (*earlier.rounds, last))
+        beliefs = Beliefs(prior, (*earlier.rounds, last))
     if folds is None:
-        return cavity
+        return beliefs
     tables = rows.reduce(partial(_fold_sums, fit, earlier, last, folds))
     for table in tables:
         table.sum_duplicates()
-    return GroupCavity(cavity, folds, *tables)
+    return GroupBeliefs(beliefs, folds, *tables)
 
 
-def _round(fit: Quadratic, cavity: Cavity, block: Block) -> Array:
+def _round(fit: Quadratic, beliefs: Beliefs, block: Block) -> Array:
     own = fit.leaving(block).curvature
     curvature = own if fit.in_groups else own * block.turns
-    return diagonal_sums(block, curvature / cavity.damping(block, own))
+    return diagonal_sums(block, curvature / beliefs.damping(block, own))
 
 
 def _fold_sums(
-    fit: Quadratic, earlier: Cavity, last: Diagonal, folds: Folds, block: Block
+    fit: Quadratic, earlier: Beliefs, last: Diagonal, folds: Folds, block: Block
 ) -> tuple[Matrix, Matrix]:
     _, residual, curvature = fit.leaving(block)
     curvature /= earlier.damping(block, curvature)

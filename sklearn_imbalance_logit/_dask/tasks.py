@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from .._data.rows import Merge, Result
 from .._extras import import_extra
 from .._typing import Array
-from .rows import Merge, Result
 
 _MERGED_AT_ONCE = 8
 
