@@ -6,9 +6,11 @@ from functools import partial
 
 from ..data import add_folder_option
 from ..report import print_machine
-from . import frames, interfaces, minimax, others, owen
+from . import against_r, frames, interfaces, minimax, others, owen
 
 PARTS = {
+    "r": against_r.r_speed,
+    "shapes": against_r.awkward_shapes,
     "real": owen.real_speed,
     "large": owen.large_speed,
     "sparse": owen.sparse_speed,

@@ -1,1 +1,1 @@
-"""Training rows in blocks, where they live, and what is known of their columns."""
+"""Rows in blocks, their statistics, and the coordinates in which a fit reads them."""

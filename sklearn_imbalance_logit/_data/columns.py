@@ -9,7 +9,6 @@ from .._linalg.matrices import dense, squared
 from .._typing import Array, Matrix
 from .blocks import Block
 
-_JOINED_ROWS = 64
 # Sums of squares lose about two digits to a column this many spreads from zero.
 _LARGEST_OFFSET = 16.0
 
@@ -50,9 +49,8 @@ def locate(X: Matrix) -> tuple[Array | None, Array]:
 def column_bounds(X: Matrix) -> tuple[Array, Array]:
     """Return each column's minimum and maximum: +inf and -inf if there is no row."""
     if not sparse.issparse(X):
-        return reduce_columns(np.minimum, X, np.inf), reduce_columns(
-            np.maximum, X, -np.inf
-        )
+        X = X.astype(np.float64, copy=False)
+        return X.min(axis=0, initial=np.inf), X.max(axis=0, initial=-np.inf)
     has_zero = np.bincount(X.indices, minlength=X.shape[1]) < X.shape[0]
     low, high = np.where(has_zero, 0, np.inf), np.where(has_zero, 0, -np.inf)
     np.minimum.at(low, X.indices, X.data)
@@ -60,18 +58,9 @@ def column_bounds(X: Matrix) -> tuple[Array, Array]:
     return low, high
 
 
-def reduce_columns(operation: np.ufunc, X: Array, initial: float) -> Array:
-    """Reduce each column. NumPy is slow on short rows, so they are joined first."""
-    whole = len(X) // _JOINED_ROWS * _JOINED_ROWS
-    if whole:
-        joined = operation.reduce(X[:whole].reshape(-1, _JOINED_ROWS, X.shape[1]))
-        X = np.concatenate([joined, X[whole:]])
-    return operation.reduce(X, initial=initial)
-
-
 def has_inner_value(X: Matrix, low: Array, high: Array) -> Array:
     if not sparse.issparse(X):
-        return reduce_columns(np.logical_or, (low < X) & (high > X), False)
+        return ((low < X) & (high > X)).any(axis=0)
     inner = (low < 0) & (high > 0)
     inner &= np.bincount(X.indices, minlength=X.shape[1]) < X.shape[0]
     inner[X.indices[(X.data > low[X.indices]) & (X.data < high[X.indices])]] = True

@@ -25,6 +25,7 @@ from .flags import flagged_sentinels, snapped
 from .rows import LocalRows, Rows
 from .units import Units, fences, measure_units, spaced_rows
 
+# The sizes of the pilot and of the subsample, on which no estimate depends.
 _PILOT_ROWS = 256
 _PILOT_VALUES = 2**18
 _SAMPLE_VALUES = 2**23
@@ -289,7 +290,7 @@ def _thin(rows: Rows, counts: Array, n_majority: int, n_events: int) -> Block:
     strides = np.maximum(-(-counts // [n_majority, n_events]), 1)
 
     def choose(block: Block) -> Array:
-        majority = block.spaced_majority(strides[0])
+        majority = block.present(False)[:: strides[0]]
         return np.concatenate([majority, block.present(True)[:: strides[1]]])
 
     return rows.gather(choose)

@@ -9,6 +9,7 @@ from .._linalg.matrices import with_ones
 from .._linalg.precision import THIRD_PRECISION
 from .._typing import Array
 
+# On fewer rows, one column could be the product of two others by chance.
 _FEWEST_ROWS = 5
 
 

@@ -198,23 +198,19 @@ class _State:
             room = batch.room(self.points[bad], steps[bad]) if batch.room else 1
             self.radius[bad] = np.where(room < 1, room, back) * lengths[bad]
             points[bad], values[bad] = self.points[bad], self.values[bad]
-        earlier, images = self.pairs[bad], self.images
+            gradients[bad] = self.pairs[bad, 0]
+            # A secant far up a deviance would make the next decrement look tiny.
+            if batch.force is None:
+                changes[bad] = 0
         self.points, self.values, self.pairs[:, 0] = points, values, gradients
         if hessians is not None:
-            self.images = _solve(hessians, self.pairs)
-        else:
-            self.images = self.inverses.times(self.pairs)
-        moved = self.images[:, 0] - images[:, 0]
-        if len(bad):
-            self.pairs[bad], self.images[bad] = earlier, images[bad]
-        if self.is_newton:
-            return
-        if with_hessians:
+            earlier, self.images = self.images[bad], _solve(hessians, self.pairs)
+            self.images[bad] = earlier
+        elif with_hessians:
             self.inverses = _Inverses(batch.evaluate(self.problems, points, True)[2])
             self.images = self.inverses.times(self.pairs)
         else:
-            update = self.inverses.update(steps, changes, moved)
-            self.images += _products(update, self.pairs)
+            self.images = self.inverses.update(steps, changes, self.pairs)
 
 
 def _retreat(rises: Array, falls: Array, slopes: Array) -> Array:
@@ -246,8 +242,10 @@ class _Inverses:
         self.base = None if self.base is None else self.base[index]
         self.updates = [updates[index] for updates in self.updates]
 
-    def update(self, steps: Array, changes: Array, images: Array) -> Array:
-        """Learn from the gradients' ``changes``, given their ``images`` so far."""
+    def update(self, steps: Array, changes: Array, vectors: Array) -> Array:
+        """Learn from the gradients' ``changes``, and then multiply some ``vectors``."""
+        products = self.times(np.concatenate([changes[:, None], vectors], axis=1))
+        images = products[:, 0]
         bends, squares = np.vecdot(changes, steps), np.vecdot(steps, steps)
         rates, gains = 1 / bends, (1 + np.vecdot(changes, images) / bends) / 2
         update = np.empty((len(steps), 2, steps.shape[1]))
@@ -259,7 +257,7 @@ class _Inverses:
             self.updates[-1] = np.concatenate([self.updates[-1], update], axis=1)
         else:
             self.updates.append(update)
-        return update
+        return products[:, 1:] + _products(update, vectors)
 
 
 def _products(updates: Array, vectors: Array) -> Array:

@@ -12,7 +12,6 @@ from .._linalg.factor import Factor
 from .._linalg.precision import SUM_ROUNDING, THIRD_PRECISION
 from .._typing import Array
 from .fit import Fit, finite_fit
-from .leverage import score_variances
 from .losses import LogisticLoss, softplus
 from .newton import Control
 from .objective import Objective
@@ -45,7 +44,7 @@ class Jeffreys(Penalty):
 
 def _sums(theta: Array, whitener: Array, block: Block) -> tuple[Array, Array]:
     _, probability, curvature = softplus(block.scores(theta))
-    leverage = block.weigh(curvature * score_variances(block, whitener))
+    leverage = block.weigh(curvature * block.variances(whitener))
     return block.moments(leverage * (probability - 0.5)), block.gram(
         leverage * curvature
     )

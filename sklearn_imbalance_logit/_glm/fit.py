@@ -9,12 +9,12 @@ from .._data.basis import Basis
 from .._data.dataset import Dataset
 from .._linalg.factor import Factor
 from .._typing import Array, Matrix
+from .diverging import HeldFit, hold_diverging
 from .leave_one_out import left_out_loss
 from .losses import Loss
 from .newton import Control, Solution, Status
 from .objective import Objective
 from .penalties import ridge
-from .recession import HeldFit, hold_diverging
 from .separation import Separation
 
 

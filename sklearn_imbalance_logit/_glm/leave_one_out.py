@@ -12,11 +12,11 @@ from .._linalg.factor import MAX_MATRIX_WIDTH, Factor
 from .._linalg.precision import EPS
 from .._typing import Array
 from .belief_propagation import Beliefs, GroupBeliefs, propagate
-from .groups import TABLE_VALUES, Folds, GroupSteps, find_folds, group_steps
+from .left_out_groups import TABLE_VALUES, Folds, GroupSteps, find_folds, group_steps
+from .left_out_rows import RowSteps, row_steps
 from .newton import Solution
 from .objective import Objective, loss_hessian
 from .quadratic import Quadratic
-from .row_steps import RowSteps, row_steps
 from .wide import Sparsity, on_used_columns
 
 # A probability counts as at least EPS, as in scikit-learn's log loss. Otherwise one

@@ -151,7 +151,7 @@ class Objective:
             return rows.reduce(partial(_gram_product, vector)) + image
 
         preconditioner = Diagonal.of(hessian[0], hessian[1] + diagonal, self.free)
-        if len(some := preconditioner.stiffest(diagonal)) > 1:
+        if len(some := preconditioner.least_penalized(diagonal)) > 1:
             gram = rows.reduce(partial(_partial_gram, some))
             gram[1:, 1:] += np.diag(diagonal[some])
             preconditioner = BlockDiagonal.around(preconditioner, some, gram)

@@ -10,7 +10,7 @@ from .._data.basis import balanced_gram, resolved_columns
 from .._data.blocks import Block
 from .._data.columns import column_bounds
 from .._data.dataset import Dataset
-from .._linalg.factor import MAX_MATRIX_WIDTH, Factor
+from .._linalg.factor import MAX_MATRIX_WIDTH
 from .._linalg.matrices import dense
 from .._linalg.precision import HALF_PRECISION
 from .._linalg.rank import (
@@ -72,7 +72,6 @@ def find_separation(
     """
     one_sided, direction = separating_columns(data, loss, free)
     overlap, kept, constant, fit, gram = data, free, one_sided != 0, None, None
-    earlier = None
     # Each direction lowers the rank of the rows that are left.
     for _ in range(len(free) + 1):
         if direction is not None:
@@ -90,11 +89,9 @@ def find_separation(
                 constant |= sides != 0
                 continue
         objective = Objective(overlap.rows, loss, ridge(data, 0), kept)
-        if earlier is not None and not objective.wide:
-            start = _carried_over(earlier, data.held, kept)
-        earlier, direction = _fit_or_direction(data, overlap, objective, control, start)
-        is_fit = direction is None and earlier.status is not Status.SEPARATED
-        fit = earlier if is_fit else None
+        found, direction = _fit_or_direction(data, overlap, objective, control, start)
+        is_fit = direction is None and found.status is not Status.SEPARATED
+        fit = found if is_fit else None
         if direction is None:
             if rest := _unsaturated(overlap, objective, fit):
                 overlap, kept, gram = rest
@@ -144,14 +141,6 @@ def _fit_or_direction(
         more = minimize(objective, fit.point, rest, may_diverge=not decided)
         fit = replace(more, n_iter=fit.n_iter + more.n_iter)
     return fit, None
-
-
-def _carried_over(fit: Solution, held: Array, kept: Array) -> Array | None:
-    """Return the parameters on fewer coordinates whose scores are nearest a fit's."""
-    hessian = fit.point.hessian
-    if hessian is None:
-        return None
-    return held + Factor(hessian, kept).solve(hessian @ (fit.point.theta - held))
 
 
 def _unsaturated(

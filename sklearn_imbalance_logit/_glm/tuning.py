@@ -22,13 +22,15 @@ from .leave_one_out import LeftOut, block_loss, log_loss
 from .losses import LogisticLoss
 from .newton import Control, Solution
 from .objective import Objective
-from .path import BASE, RidgePath
 from .penalties import loses_digits, ridge
+from .ridge_path import BASE, RidgePath
 from .shift import balancing_shift, tally_scores
 from .wide import prefers_products
 
-# The prior on the precision: its median, and the deviation of its logarithm.
+# The prior on the precision: its median, and the deviation of its logarithm. A slope's
+# deviation is then 2, near Gelman and others' (2008), and from 0.17 to 23 at 95%.
 _MEDIAN, _LOG_DEVIATION = 0.25, 2.5
+# Rounding to these moves a slope's prior deviation by at most 4%.
 _STEPS_PER_RUNG = 8
 # Past this rung either way, the smaller of the prior and the data is lost in rounding.
 _LAST_RUNG = 20

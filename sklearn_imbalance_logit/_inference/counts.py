@@ -7,7 +7,6 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from .._data.blocks import Block
-from .._data.columns import reduce_columns
 from .._data.dataset import Dataset
 from .._typing import Array, Matrix
 
@@ -64,7 +63,7 @@ def find_factors(both: Array, n_rows: float) -> Array:
 def is_indicator(X: Matrix) -> Array:
     """Say which columns hold nothing but 0 and 1."""
     if not sparse.issparse(X):
-        return ~reduce_columns(np.logical_or, (X != 0) & (X != 1), False)
+        return ((X == 0) | (X == 1)).all(axis=0)
     others = X.indices[(X.data != 0) & (X.data != 1)]
     return np.bincount(others, minlength=X.shape[1]) == 0
 

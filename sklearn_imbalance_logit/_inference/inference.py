@@ -12,7 +12,7 @@ from .._linalg.rank import null_components
 from .._typing import Array, Matrix
 from .estimates import Boundary, Errors, Estimates
 from .group_leverage import GroupLeverages
-from .profiles import Profiles
+from .profiles.table import Profiles
 from .sandwich import Sandwich
 
 KINDS = ("population", "conditional", "model")

@@ -12,17 +12,17 @@ from .._glm.fit import Fit
 from .._linalg.precision import HALF_PRECISION, TINY
 from .._linalg.rank import null_components
 from .._typing import Array
-from .boundary import as_trials, design_effects
 from .counts import indicator_counts
-from .divergence import bound_terms, diverging_terms, lone_terms
 from .estimates import Boundary
 from .inference import Inference, References, against_references
-from .nodes import TermNodes
-from .profiles import Profiles
-from .profiling import profile_terms
+from .profiles.diverging import bound_terms, diverging_terms, lone_terms
+from .profiles.finite import profile_terms
+from .profiles.nodes import TermNodes
+from .profiles.separated import Separated, find_separated
+from .profiles.table import Profiles
+from .profiles.trials import as_trials, design_effects
 from .sandwich import Sandwich, Sandwiches, count_variance, sandwiches
 from .scores import ScoreSums
-from .separated import Separated, find_separated
 
 # Profiles are traced as far as this confidence level, and bounded beyond it.
 _HIGHEST_LEVEL = 0.999

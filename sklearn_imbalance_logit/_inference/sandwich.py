@@ -14,7 +14,6 @@ from .._data.blocks import Block
 from .._data.groups import GroupSums
 from .._data.rows import LocalRows
 from .._glm.fit import Fit
-from .._glm.leverage import score_variances
 from .._glm.losses import Terms
 from .._linalg.factor import Factor
 from .._linalg.matrices import scale_rows, with_ones
@@ -147,7 +146,7 @@ def _leverage_gains(fit: Fit, subsample: Subsample) -> Array:
 
 def _gains(fit: Fit, block: Block) -> Array:
     terms, frequency = _terms(fit, block), fit.data.frequency
-    leverage = terms.curvature * score_variances(block, fit.factor.whitener)
+    leverage = terms.curvature * block.variances(fit.factor.whitener)
     if frequency and block.weight is not None:
         leverage /= block.weight
     gain = (1 - np.minimum(leverage, _HIGHEST_LEVERAGE)) ** -2 - 1

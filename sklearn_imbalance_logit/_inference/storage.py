@@ -10,7 +10,7 @@ from .._typing import Array
 from .estimates import Boundary
 from .group_leverage import GroupLeverages
 from .inference import Inference, References
-from .profiles import Profiles
+from .profiles.table import Profiles
 from .sandwich import Sandwich
 
 _SANDWICHES = ("population", "conditional")

@@ -11,9 +11,9 @@ import numpy as np
 
 from .._data.blocks import Block, join
 from .._data.rows import Rows
-from .._glm.leverage import score_variances
 from .._typing import Array
 
+# Up to this many values, every row is kept, so their order changes nothing.
 _ALL_VALUES = 2**20
 # The sample's Hessian is then right to about a per cent.
 _FEWEST_ROWS, _ROWS_PER_TERM = 6000, 150
@@ -76,7 +76,7 @@ class Sampler:
         if self.sketch is None:
             block = block.take(block.weights > 0) if block.absent.size else block
             return Subsample(block, np.ones(len(block)))
-        variances = score_variances(block, self.sketch)
+        variances = block.variances(self.sketch)
         chances = np.fmax(self.rate * information * variances, least)
         # A far row may have no curvature at the fit, and much at an interval's end.
         if len(far := np.flatnonzero(variances > (2 / _FURTHEST) ** 2)):

@@ -12,8 +12,8 @@ from .precision import EPS
 _MAX_GRADIENT_STEPS = 500
 # However columns are correlated, a ridge with this share of each diagonal entry keeps
 # the steps to a few hundred. Columns with less, such as unscaled numbers among sparse
-# levels, are whitened together.
-_STIFF, _MOST_STIFF = 1e-4, 256
+# levels, are whitened together, or the steps would not converge.
+_LEAST_RIDGE_SHARE, _LARGEST_BLOCK = 1e-4, 256
 
 
 @dataclass(frozen=True)
@@ -34,11 +34,11 @@ class Diagonal:
         scale[free] = unit_scale(np.maximum(centered, SMALLEST_PIVOT * diagonal))[free]
         return cls(center, scale)
 
-    def stiffest(self, prior: Array) -> Array:
+    def least_penalized(self, prior: Array) -> Array:
         """Return the coordinates that owe the least to their ``prior`` precision."""
         share = prior * self.scale**2
-        stiff = np.flatnonzero((share > 0) & (share < _STIFF))
-        return stiff[np.argsort(share[stiff])[:_MOST_STIFF]]
+        some = np.flatnonzero((share > 0) & (share < _LEAST_RIDGE_SHARE))
+        return some[np.argsort(share[some])[:_LARGEST_BLOCK]]
 
     def whiten(self, vectors: Array) -> Array:
         """Return ``vectors @ W``."""

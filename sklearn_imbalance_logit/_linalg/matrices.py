@@ -1,11 +1,11 @@
 """Operations that read the same on dense and on sparse rows."""
 
+from functools import reduce
+
 import numpy as np
 from scipy import sparse
 
 from .._typing import Array, Matrix
-
-_THREADED_RESULT = 500
 
 
 def shifted(X: Matrix, shift: Array | None) -> Matrix:
@@ -95,21 +95,6 @@ def greatest(values: Array, empty: float = -np.inf) -> float:
     return values.item(values.argmax()) if values.size else empty
 
 
-def weighted_sum(factor: Array, X: Array) -> Array:
-    """Return ``factor @ X``, which by itself would keep other threads waiting.
-
-    NumPy lets them run during ``dot``, which copies an ``X`` that is not contiguous,
-    and during a ``matmul`` with a large enough result.
-    """
-    if X.flags.forc:
-        return factor.dot(X)
-    parts = _THREADED_RESULT // max(X.shape[1], 1) + 1
-    whole = len(X) // parts * parts
-    stacked = X[:whole].reshape(parts, len(X) // parts, X.shape[1])
-    sums = factor[:whole].reshape(parts, 1, len(X) // parts) @ stacked
-    return sums.sum(axis=(0, 1)) + factor[whole:] @ X[whole:]
-
-
 def slices(length: int, size: int) -> list[slice]:
     """Cut a range into pieces of at most ``size``. An empty range has one piece."""
     return [slice(start, start + size) for start in range(0, max(length, 1), size)]
@@ -130,3 +115,14 @@ def sparing_product(X: Matrix, directions: Matrix) -> Matrix:
 def row_norms(rows: Array) -> Array:
     """Return the length of each row."""
     return np.sqrt(row_dots(rows, rows))
+
+
+def gram(X: Matrix) -> Array:
+    """Return ``X.T @ X`` as a dense array."""
+    if not sparse.issparse(X):
+        return X.T.dot(X)
+    n_rows, width = X.shape
+    # Rough nanoseconds: BLAS wins on narrow or well-filled rows, a few at a time.
+    if n_rows * width * (2 + width / 30) > 3 * X.nnz**2 / max(n_rows, 1) + 1e5:
+        return (X.T @ X).toarray()
+    return reduce(np.add, (gram(X[p].toarray()) for p in product_slices(*X.shape)))

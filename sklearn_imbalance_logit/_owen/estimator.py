@@ -8,8 +8,8 @@ import numpy as np
 
 from .._base.classifier import RareEventClassifier
 from .._base.state import atomic
-from .._inference.divergence import diverging_terms
 from .._inference.inference import Inference
+from .._inference.profiles.diverging import diverging_terms
 from .._inference.storage import export_inference, restore_inference
 from .._linalg.factor import MAX_MATRIX_WIDTH
 from .._typing import Array

@@ -14,7 +14,7 @@ from .._glm.fit import Fit, finite_fit, unpenalized_fit
 from .._glm.losses import LimitLoss, LogisticLoss, Loss
 from .._glm.newton import Control, minimize
 from .._glm.separation import find_separation
-from .._inference.divergence import diverging_terms
+from .._inference.profiles.diverging import diverging_terms
 from .._inference.scores import ScoreSums, score_task, squared_residuals, sum_scores
 from .._linalg.factor import MAX_MATRIX_WIDTH, Factor
 from .._linalg.matrices import row_dots
@@ -23,7 +23,8 @@ from .._typing import Array
 from .tilt import Tilt, highest, tail_length
 
 # The majority's share of a slope's variance, and the ordinary fit's distance in
-# standard errors, up to which the majority is as good as infinite.
+# standard errors, up to which the majority is as good as infinite. At the first, a
+# standard error grows by 12%. At the second, a 95% interval covers 92% of the time.
 LARGEST_VARIANCE_RATIO = 0.25
 LARGEST_DISTANCE = 0.5
 # Rows whose odds are under this add no more than it to the ratio, whatever they hold.

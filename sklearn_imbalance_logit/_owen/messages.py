@@ -4,7 +4,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from .._glm.newton import Status
-from .._inference.divergence import pure_references
+from .._inference.profiles.diverging import pure_references
 from .._linalg.factor import MAX_MATRIX_WIDTH
 from .._text import list_names
 from .._typing import Array

@@ -8,8 +8,9 @@ from .._data.dataset import Dataset, class_grams
 from .._linalg.factor import Factor
 from .._typing import Array
 
-_SHORTEST_TAIL = 20
-_LONGEST_TAIL = 1000
+# The tail is as in Pareto-smoothed importance sampling (Vehtari and others, 2024). At
+# these lengths its shape has a standard error of 0.26, and of 0.04.
+_SHORTEST_TAIL, _LONGEST_TAIL = 20, 1000
 # Past this many multiplications the Mahalanobis distance is read from the subsample.
 _EXACT_DISTANCE_WORK = 5e7
 

@@ -2,12 +2,12 @@
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 from scipy import sparse
 
 from sklearn_imbalance_logit._data.blocks import Block
 from sklearn_imbalance_logit._data.coordinates import RAW
-from tests import reference, samples
+from tests import reference
 
 LAYOUTS = {
     "rows": Block,
@@ -27,11 +27,3 @@ def test_sums_do_not_depend_on_the_layout(layout, n_rows):
     assert_allclose(block.transposed_scores(thetas), (A @ thetas).T)
     assert_allclose(block.moments(factor), factor @ A)
     assert_allclose(block.gram(factor), A.T * factor @ A)
-
-
-@pytest.mark.parametrize("stride", [1, 3, 500])
-@pytest.mark.parametrize("n_events", [0, 40, 200])
-def test_spaced_rows_skip_the_events(n_events, stride):
-    X, y = samples.gaussian(200, n_events)
-    found = Block(X, y == 1).spaced_majority(stride)
-    assert_array_equal(found, np.flatnonzero(y == 0)[::stride])

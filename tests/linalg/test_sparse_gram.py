@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
 
-from sklearn_imbalance_logit._linalg.sparse_gram import sparse_gram
+from sklearn_imbalance_logit._linalg.matrices import gram
 
 
 @pytest.mark.parametrize(
@@ -13,4 +13,4 @@ from sklearn_imbalance_logit._linalg.sparse_gram import sparse_gram
 def test_it_is_the_dense_product(n_rows, width, density):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(n_rows, width)) * (rng.random((n_rows, width)) < density)
-    assert_allclose(sparse_gram(sparse.csr_array(X)), X.T @ X, atol=1e-9)
+    assert_allclose(gram(sparse.csr_array(X)), X.T @ X, atol=1e-9)

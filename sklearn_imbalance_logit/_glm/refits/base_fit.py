@@ -12,7 +12,6 @@ from ..._linalg.factor import MAX_MATRIX_WIDTH, Factor
 from ..._linalg.matrices import slices
 from ..._typing import Array, Map
 from ..leave_one_out import factor_at
-from ..leverage import score_variances
 from ..losses import LogisticLoss
 from ..objective import Objective, Point
 from ..penalties import Ridge
@@ -22,10 +21,9 @@ from .whiteners import ExactWhitener, Whitener, block_whitener
 
 # A factor is no larger than dense rows, and saves most of each refit's passes.
 MAX_DENSE_WIDTH = 4 * MAX_MATRIX_WIDTH
-# A tile of scores stays in the cache. It has enough columns for a matrix product to
+# A tile of scores stays in the cache. It has enough points for a matrix product to
 # repay reading the rows.
-_TILE_VALUES = 2**15
-_DENSE_COLUMNS, _SPARSE_COLUMNS = 128, 8
+_TILE_ROWS, _DENSE_POINTS, _SPARSE_POINTS = 1024, 64, 8
 
 
 @dataclass(frozen=True)
@@ -69,38 +67,33 @@ class BaseFit:
         """Return the whitened gradient after each step, by the expansion or a pass."""
         if expands and self.expansion is not None:
             return self.residual + steps + self.expansion.quadratic_term(steps)
-        thetas = self.moved(steps)
+        thetas, X = self.moved(steps), self.rows.X
         gradients = self.penalty.gradient(thetas)
-        size = _SPARSE_COLUMNS if sparse.issparse(self.rows.X) else _DENSE_COLUMNS
-        for part in slices(len(steps), max(size, _TILE_VALUES // (len(self.rows) + 1))):
-            negated = np.negative(thetas[part].T, order="C")
-            gradients[part] += _loss_gradients(self.rows, negated).T
+        size = _SPARSE_POINTS if sparse.issparse(X) else _DENSE_POINTS
+        for part in slices(len(steps), size):
+            negated = -thetas[part]
+            for some, weights, events in self._tiles:
+                rows = X if some is None else X[some]
+                # The loss's value would take twice as long, and is not found.
+                tile = negated[:, 1:] @ rows.T
+                tile += negated[:, :1]
+                tile[:, events] *= -1
+                np.exp(tile, out=tile)
+                tile += 1
+                np.divide(weights, tile, out=tile)
+                gradients[part, 0] += tile.sum(axis=1)
+                gradients[part, 1:] += tile @ rows
         return self.whitener.whiten(gradients)
 
-
-def _loss_gradients(block: Block, negated: Array) -> Array:
-    """Return the gradient at each column of ``-negated``.
-
-    The loss's value would take twice as long, and is not found.
-    """
-    X, weights = block.X, block.weights[:, None].copy()
-    weights[block.events] *= -1
-    whole = sparse.issparse(X)
-    height = max(len(block) if whole else _TILE_VALUES // negated.shape[1], 1)
-    tops = range(0, len(block), height)
-    ends = block.events.searchsorted([*tops, len(block)]).tolist()
-    gradients, ones = np.zeros(negated.shape), np.ones(min(height, len(block)))
-    for top, first, last in zip(tops, ends, ends[1:], strict=False):
-        rows = X if whole else X[top : top + height]
-        tile = rows @ negated[1:]
-        tile += negated[0]
-        tile[block.events[first:last] - top] *= -1
-        np.exp(tile, out=tile)
-        tile += 1
-        np.divide(weights[top : top + height], tile, out=tile)
-        gradients[0] += ones[: len(tile)] @ tile
-        gradients[1:] += rows.T @ tile
-    return gradients
+    @cached_property
+    def _tiles(self) -> list[tuple[slice | None, Array, Array]]:
+        """Parts of the rows, their signed weights, and their events."""
+        X, is_event = self.rows.X, self.rows.is_event
+        weights = np.where(is_event, -1, 1) * self.rows.weights
+        if sparse.issparse(X):
+            return [(None, weights, self.rows.events)]
+        parts = slices(len(X), _TILE_ROWS)
+        return [(p, weights[p], np.flatnonzero(is_event[p])) for p in parts]
 
 
 def prepare(
@@ -138,4 +131,4 @@ def longest_row(rows: LocalRows, whitener: Array) -> float:
 
 
 def _largest_variance(whitener: Array, block: Block) -> float:
-    return score_variances(block, whitener).max(initial=0)
+    return block.variances(whitener).max(initial=0)

@@ -1,6 +1,6 @@
 """The training objective's Taylor expansion to third order, with a bound on its error.
 
-It reads no training row, so on large data it scores 17 to 127 times as fast as passes.
+It reads no training row, so large real sets are scored 3 to 40 times as fast with it.
 
 Coordinates are whitened by the base fit's Hessian. A training row is then ``a``, with
 weighted curvature ``w``, and a refit moves the parameters by ``step``.

@@ -65,15 +65,17 @@ def calibrate(model: Model, rows: Rows, left: LeftOut, units: Array) -> Calibrat
     probes = expected.searchsorted(expected[-1] * (np.arange(_PROBES) + 0.5) / _PROBES)
     gains = CAUTIONS[best] * variances[probes]
     if np.median(gains) > _HARMLESS_GAIN:
-        stiffness = _stiffness(model, examples[probes], weight, leaving)
-        real = _closed_form(scores[probes], gains, stiffness) + np.log(thinning)
+        curvature_ratio = _curvature_ratio(model, examples[probes], weight, leaving)
+        real = _closed_form(scores[probes], gains, curvature_ratio) + np.log(thinning)
         shift = _matching(real, log_odds[best, probes])
     return Calibration(float(weight), float(shift))
 
 
-def _closed_form(scores: Array, gains: Array, stiffness: Array | float = 1.0) -> Array:
+def _closed_form(
+    scores: Array, gains: Array, curvature_ratio: Array | float = 1.0
+) -> Array:
     """Return the rule's log-odds, were the training loss quadratic."""
-    as_event = settle_margin(scores, gains / stiffness)[1]
+    as_event = settle_margin(scores, gains / curvature_ratio)[1]
     as_majority = settle_margin(-scores, gains)[1]
     return log_expit(as_event) - log_expit(as_majority)
 
@@ -114,7 +116,9 @@ def _cells(
 
 
 @np.errstate(all="ignore")
-def _stiffness(model: Model, probes: Array, weight: float, leaving: Array) -> Array:
+def _curvature_ratio(
+    model: Model, probes: Array, weight: float, leaving: Array
+) -> Array:
     """Return what divides some rows' variances to make the closed form a real refit.
 
     An added event raises the curvature around it, so a real refit moves less.
@@ -133,9 +137,9 @@ def _stiffness(model: Model, probes: Array, weight: float, leaving: Array) -> Ar
     variance /= 1 - own * expit(score) * expit(-score) * variance
     force = weight * expit(-margin) - own * (expit(margin) - expit(score))
     gain = margin - score
-    stiffness = variance * force / gain
+    curvature_ratio = variance * force / gain
     # Of a refit that hardly moves, the ratio is only rounding.
-    return np.where(gain > _HARMLESS_GAIN, np.fmax(stiffness, 1), 1)[places]
+    return np.where(gain > _HARMLESS_GAIN, np.fmax(curvature_ratio, 1), 1)[places]
 
 
 def _matching(real: Array, closed: Array) -> float:

@@ -62,9 +62,11 @@ def score_rows(
     """Return what ``read`` makes of each row's refits, and the number that failed."""
     n_rows = X.shape[0]
     (first, *batches), results = _batches(model.base, n_rows), []
+    if not (batches or progress.shown):
+        return _score_batch(model, X, _Job(request, read))
     with sharing_cores(n_jobs) as workers, closing(_Job(request, read)) as job:
         started = time.perf_counter()
-        results.append(_score_batch(model, X[first] if batches else X, job))
+        results.append(_score_batch(model, X[first], job))
         each = (time.perf_counter() - started) / first.stop
         if each < _CHEAPEST_SHARED_ROW or each * n_rows < _SHORTEST_SHARED_JOB:
             workers = 1

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._typing import Array
+from ..._typing import Array
 
 # The error aimed at, as a share of an interval's half-width: a quarter of that allowed.
 TOLERANCE = 0.03 / 4

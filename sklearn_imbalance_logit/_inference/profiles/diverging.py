@@ -5,20 +5,20 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from .._data.basis import Basis
-from .._data.coordinates import Coordinates
-from .._data.dataset import Dataset
-from .._glm.fit import Fit
-from .._glm.losses import Loss
-from .._linalg.matrices import row_dots, row_norms, stack
-from .._linalg.precision import THIRD_PRECISION
-from .._linalg.rank import null_components
-from .._typing import Array, Matrix
+from ..._data.basis import Basis
+from ..._data.coordinates import Coordinates
+from ..._data.dataset import Dataset
+from ..._glm.fit import Fit
+from ..._glm.losses import Loss
+from ..._linalg.matrices import row_dots, row_norms, stack
+from ..._linalg.precision import THIRD_PRECISION
+from ..._linalg.rank import null_components
+from ..._typing import Array, Matrix
+from ..subsample import Subsample
 from .deviance import MOST_HESSIAN_WIDTH, Deviance, signed_rows
 from .nodes import FAINT_LOSS, Curves, Nodes, TermNodes
 from .placement import filled_in
 from .separated import Separated
-from .subsample import Subsample
 from .tracing import refine, solve_nodes, trace_batches
 
 

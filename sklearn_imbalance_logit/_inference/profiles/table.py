@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from .._typing import Array
+from ..._linalg.precision import EPS
+from ..._typing import Array
 
-_BISECTIONS = 60
+_MAX_STEPS = 60
 _LARGEST_ROOT = 1e6
 
 
@@ -58,13 +59,7 @@ class Profiles:
         deviance, which is convex, so an interval can only be too wide there. Under
         a diverging term's least root, it follows the tangent to the logarithm.
         """
-        terms, count = np.arange(len(root)), np.isfinite(self.roots).sum(axis=1)
-        above = (self.roots <= root[:, None]).sum(axis=1)
-        left, right = np.maximum(above - 1, 0), np.minimum(above, count - 1)
-        (r0, r1), (b0, b1), (m0, m1) = (
-            table[terms, [left, right]]
-            for table in (self.roots, self.values, self.slopes)
-        )
+        (r0, r1), (b0, b1), (m0, m1), is_beyond = self._around(self.roots, root)
         with np.errstate(all="ignore"):
             tangents = np.array([m0, m1]) * (r1 - r0)
             inside = rising_cubic((root - r0) / (r1 - r0), (b0, b1), tangents)[0]
@@ -72,22 +67,43 @@ class Profiles:
             beyond = b0 + m0 * r0 * np.where(
                 ratio > 1, (ratio**2 - 1) / 2, np.log(ratio)
             )
-        value = np.where(left == right, beyond, inside)
+        value = np.where(is_beyond, beyond, inside)
         return np.where(
             np.isfinite(value) & (root * self.sides <= 0),
             value,
             np.copysign(np.inf, root),
         )
 
+    @np.errstate(all="ignore")
     def root_at_zero(self) -> Array:
         """Return the least size of root at which each term's interval holds zero."""
-        low, high = (
-            np.zeros(len(self.sides)),
-            np.full(len(self.sides), np.arcsinh(_LARGEST_ROOT)),
-        )
-        for _ in range(_BISECTIONS):
-            middle = (low + high) / 2
-            root = np.sinh(middle)
-            holds = (self.value_at(-root) <= 0) & (self.value_at(root) >= 0)
-            low, high = np.where(holds, low, middle), np.where(holds, middle, high)
-        return np.sinh(low)
+        zeros = np.zeros(len(self.sides))
+        (r0, r1), (b0, b1), (m0, m1), is_beyond = self._around(self.values, zeros)
+        inside = r0 + (r1 - r0) * _crossing((b0, b1), np.array([m0, m1]) * (r1 - r0))
+        gap = -b0 / (m0 * r0)
+        beyond = r0 * np.where(gap > 0, np.sqrt(1 + 2 * gap), np.exp(gap))
+        roots = np.nan_to_num(np.where(is_beyond, beyond, inside))
+        return np.minimum(np.abs(roots), _LARGEST_ROOT)
+
+    def _around(self, table: Array, wanted: Array) -> tuple[Array, ...]:
+        """Return the nodes on each side of a place in a table, and if they are one."""
+        terms, count = np.arange(len(wanted)), np.isfinite(self.roots).sum(axis=1)
+        above = (table <= wanted[:, None]).sum(axis=1)
+        left, right = np.maximum(above - 1, 0), np.minimum(above, count - 1)
+        tables = self.roots, self.values, self.slopes
+        return *(each[terms, [left, right]] for each in tables), left == right
+
+
+def _crossing(ends: tuple[Array, Array], tangents: Array) -> Array:
+    """Return the share of the way at which a rising cubic is zero, by safe Newton."""
+    low, high = np.zeros(len(ends[0])), np.ones(len(ends[0]))
+    share = np.where(ends[0] < ends[1], ends[0] / (ends[0] - ends[1]), np.nan)
+    rounding = np.where(np.isnan(share), np.inf, 8 * EPS * (ends[1] - ends[0]))
+    for _ in range(_MAX_STEPS):
+        value, slope = rising_cubic(share, ends, tangents)
+        if not (np.abs(value) > rounding).any():
+            break
+        low, high = np.where(value < 0, share, low), np.where(value > 0, share, high)
+        share = share - value / slope
+        share = np.where((low <= share) & (share <= high), share, (low + high) / 2)
+    return share

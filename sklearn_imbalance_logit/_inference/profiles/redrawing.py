@@ -2,7 +2,8 @@
 
 The first is drawn by influence at the optimum. In a column with a heavy tail a few rows
 have nearly all of that, but may lose their curvature on the way to an interval's end.
-The profile then rests on rows of which the sample has hardly any.
+The profile then rests on rows of which the sample has hardly any, and an end
+can be out by more than is allowed.
 """
 
 from collections.abc import Iterator
@@ -11,14 +12,14 @@ from functools import partial
 
 import numpy as np
 
-from .._data.blocks import Block
-from .._glm.fit import Fit
-from .._glm.losses import Loss
-from .._linalg.matrices import slices
-from .._linalg.precision import TINY
-from .._typing import Array
+from ..._data.blocks import Block
+from ..._glm.fit import Fit
+from ..._glm.losses import Loss
+from ..._linalg.matrices import slices
+from ..._linalg.precision import TINY
+from ..._typing import Array
+from ..subsample import Sampler, Subsample
 from .nodes import TOLERANCE
-from .subsample import Sampler, Subsample
 
 # As a share of its distance, an end's error is about half that of the deviance.
 _LARGEST_ERROR = 2 * TOLERANCE

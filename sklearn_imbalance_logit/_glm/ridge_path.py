@@ -10,7 +10,6 @@ from .._data.rows import Rows
 from .._data.subspace import NARROW
 from .._linalg.factor import Factor
 from .._typing import Array
-from .groups import Folds
 from .leave_one_out import (
     LeftOut,
     affords_factor,
@@ -18,6 +17,7 @@ from .leave_one_out import (
     factor_at,
     folds_of,
 )
+from .left_out_groups import Folds
 from .newton import Control, Solution, minimize
 from .objective import Objective
 from .penalties import Ridge

@@ -5,23 +5,22 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from .._data.basis import Basis
-from .._data.blocks import Block
-from .._data.rows import LocalRows
-from .._glm.cone import UndecidedError, projected
-from .._glm.fit import Fit
-from .._glm.leverage import score_variances
-from .._glm.losses import LogisticLoss, Loss
-from .._glm.newton import Control, minimize
-from .._glm.objective import Objective, loss_hessian
-from .._glm.penalties import Ridge, weak_prior
-from .._linalg.factor import Factor
-from .._linalg.matrices import dense, row_norms, sparing_product
-from .._linalg.rank import CANCELLED
-from .._typing import Array, Matrix
+from ..._data.basis import Basis
+from ..._data.blocks import Block
+from ..._data.rows import LocalRows
+from ..._glm.cone import UndecidedError, projected
+from ..._glm.fit import Fit
+from ..._glm.losses import LogisticLoss, Loss
+from ..._glm.newton import Control, minimize
+from ..._glm.objective import Objective, loss_hessian
+from ..._glm.penalties import Ridge, weak_prior
+from ..._linalg.factor import Factor
+from ..._linalg.matrices import dense, row_norms, sparing_product
+from ..._linalg.rank import CANCELLED
+from ..._typing import Array, Matrix
+from ..subsample import Sampler, Subsample
 from .deviance import signed_rows
 from .nodes import FAINT_LOSS
-from .subsample import Sampler, Subsample
 
 # Rows that are this near to a loss of zero in all are as good as separated.
 _FAR_LOSS = FAINT_LOSS / 4
@@ -153,7 +152,7 @@ def _loosened(
     It does so along a direction that is the small difference of large terms. Weighted
     by their leverages, the rows make a unit of what moves their own scores by about 1.
     """
-    leverages = rays.weigh(score_variances(rays, spread.whitener))
+    leverages = rays.weigh(rays.variances(spread.whitener))
     hessian = Block(rows).gram(leverages)[1:, 1:]
     if fit.solution is not None:
         hessian += fit.hessian

@@ -11,8 +11,8 @@ from functools import cached_property
 
 import numpy as np
 
-from .._linalg.matrices import row_dots
-from .._typing import Array
+from ..._linalg.matrices import row_dots
+from ..._typing import Array
 
 # One standard error moves such a row's score by more than the root of this.
 OUTLIER_VARIANCE = 100.0

@@ -15,7 +15,6 @@ from .._data.blocks import Block
 from .._data.rows import Rows
 from .._linalg.precision import HALF_PRECISION, TINY
 from .._typing import Array
-from .leverage import score_variances
 from .quadratic import Leaving, Quadratic
 from .third_order import MOST_STEPS, derivatives_along, longest, stretch
 
@@ -34,7 +33,7 @@ class RowSteps:
 
     def leave(self, block: Block, leaving: Leaving) -> tuple[Array, Array]:
         """Return the change in each row's score, and its variance."""
-        within = score_variances(block, self.whitener)
+        within = block.variances(self.whitener)
         variances = within / _kept(leaving.curvature, within)
         change = leaving.residual * variances
         if len(self.keys):
@@ -95,7 +94,7 @@ def _candidates(
     """
     block = block.take(block.present(True))
     scores, residual, curvature = fit.leaving(block)
-    variances = score_variances(block, whitener)
+    variances = block.variances(whitener)
     sizes = -residual * variances / _kept(curvature, variances)
     order, turns = (-sizes).argsort(), block.turns
     some = order[: turns[order].cumsum().searchsorted(MOST_STEPS + 1) + 1]

@@ -5,10 +5,10 @@ from functools import partial
 
 import numpy as np
 
-from .._glm.batch import Batch, Proposals, descend
-from .._linalg.matrices import row_dots, row_norms
-from .._linalg.precision import SUM_ROUNDING, TINY
-from .._typing import Array, Map
+from ..._glm.batch import Batch, Proposals, descend
+from ..._linalg.matrices import row_dots, row_norms
+from ..._linalg.precision import SUM_ROUNDING, TINY
+from ..._typing import Array, Map
 from .deviance import MOST_HESSIAN_WIDTH, Deviance
 from .nodes import FAINT_LOSS, FAINT_ROOT, TOLERANCE, Curves, Nodes, TermNodes
 from .outliers import Outliers

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from .._linalg.precision import HALF_PRECISION
-from .._typing import Array
+from ..._linalg.precision import HALF_PRECISION
+from ..._typing import Array
 from .nodes import FAINT_ROOT, LEAST_ROOT, TOLERANCE, Curves, Nodes, TermNodes
 from .outliers import Outliers
-from .profiles import rising_cubic
+from .table import rising_cubic
 
 # At this score, one row of weight 1 takes a root most of the way to its goal.
 COSTLY_SCORE = 3.0

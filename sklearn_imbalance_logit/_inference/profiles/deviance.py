@@ -5,18 +5,18 @@ from functools import cached_property, lru_cache, reduce
 import numpy as np
 from scipy import sparse
 
-from .._data.blocks import Block
-from .._data.rows import add
-from .._glm.losses import LogisticLoss, Loss
-from .._linalg.factor import Factor
-from .._linalg.matrices import product_slices, row_dots, scale_rows, slices, with_ones
-from .._linalg.precision import SUM_ROUNDING, THIRD_PRECISION
-from .._typing import Array, Matrix
+from ..._data.blocks import Block
+from ..._data.rows import add
+from ..._glm.losses import LogisticLoss, Loss
+from ..._linalg.factor import Factor
+from ..._linalg.matrices import product_slices, row_dots, scale_rows, slices, with_ones
+from ..._linalg.precision import SUM_ROUNDING, THIRD_PRECISION
+from ..._typing import Array, Matrix
+from ..subsample import Subsample
 from .outliers import OUTLIER_VARIANCE, Outliers
-from .subsample import Subsample
 
 # Rows times points are evaluated in tiles that stay in the cache.
-_TILE_VALUES, _TILE_ROWS = 2**15, 2**11
+_TILE_VALUES, _TILE_ROWS = 2**16, 2**11
 # Past this many columns, a Hessian for each point takes more memory than it is worth.
 MOST_HESSIAN_WIDTH = 128
 
@@ -30,7 +30,7 @@ def signed_rows(loss: Loss, subsample: Subsample) -> tuple[Matrix, Array]:
         return rows, subsample.weights[index]
     rows = np.empty((len(index), block.raw.shape[1] + 1))
     rows[:, 0] = signs[index]
-    for part in slices(len(index), _TILE_ROWS):
+    for part in product_slices(*rows.shape):
         X = block.coordinates.apply(block.raw[index[part]])
         np.multiply(X, rows[part, :1], out=rows[part, 1:])
     return rows, subsample.weights[index]
@@ -51,15 +51,11 @@ class Tile:
         self.weights, self.scores = weights, scores
         self.absent = absent.T.copy() if absent.any() else None
 
-    def changes(self, points: Array) -> Array:
-        if isinstance(self.rows, np.ndarray):
-            return points @ self.columns
-        # SciPy would transpose the sparse rows on each call.
-        return (self.rows @ points.T).T
-
     def moved(self, curves: Array, points: Array) -> Array:
         """Return the rows' scores at a point of each curve."""
-        scores = self.changes(points)
+        # SciPy would transpose sparse rows on each call.
+        is_dense = isinstance(self.rows, np.ndarray)
+        scores = points @ self.columns if is_dense else (self.rows @ points.T).T
         scores += self.scores
         if self.absent is not None:
             np.copyto(scores, -np.inf, where=self.absent[curves])
@@ -128,7 +124,7 @@ class Deviance:
     """
 
     # Up to this many products of pairs of columns, all the Hessians are one product.
-    most_pairs = 2**18
+    most_pairs = 2**20
 
     def __init__(
         self,
@@ -174,16 +170,6 @@ class Deviance:
             return 1
         return 1 if self.paired else max(6, self.width // 8)
 
-    def batches(self, n_points: int) -> list[slice]:
-        """Cut some points into as many as go with one tile."""
-        size = _TILE_VALUES // min(self.n_rows, _TILE_ROWS)
-        # A product with wide rows needs more points to repay reading them.
-        return slices(n_points, max(size, min(self.width // 2, 64)))
-
-    def unwhitened(self, points: Array) -> Array:
-        """Return points in the coordinates of the tiles."""
-        return points if self.whitener is None else points @ self.whitener.T
-
     def _whitened(self, derivatives: Array) -> Array:
         if self.whitener is None:
             return derivatives
@@ -196,9 +182,11 @@ class Deviance:
         """Return the values, the gradients and, if asked, the Hessians."""
         values, gradients = np.empty(len(points)), np.empty(points.shape)
         hessians = np.empty((*points.shape, self.width)) if with_hessians else None
-        for part in self.batches(len(points)):
+        moves = points if self.whitener is None else points @ self.whitener.T
+        size = _TILE_VALUES // min(self.n_rows, _TILE_ROWS)
+        for part in slices(len(points), size):
             values[part], first, second = self._sums(
-                curves[part], self.unwhitened(points[part]), with_hessians
+                curves[part], moves[part], with_hessians
             )
             gradients[part] = self._whitened(first)
             if hessians is not None:
@@ -219,8 +207,9 @@ class Deviance:
 
         return reduce(add, map(sums, self.tiles))
 
+    @cached_property
     def inverse_hessian(self) -> Array:
-        """Return the inverse of the Hessian at the optimum."""
+        """The inverse of the Hessian at the optimum."""
         return np.eye(self.width)
 
 
@@ -263,6 +252,7 @@ class FirthDeviance(Deviance):
                 hessians += tile.grams(leverage * curvature)
         return values, gradients, hessians
 
+    @cached_property
     def inverse_hessian(self) -> Array:
         steps, everyone = THIRD_PRECISION * np.eye(self.width), np.arange(self.width)
         hessian = self.evaluate(everyone, steps, False)[1] / THIRD_PRECISION

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from .._glm.fit import Fit
-from .._typing import Array
-from .scores import ScoreSums
+from ..._glm.fit import Fit
+from ..._typing import Array
+from ..scores import ScoreSums
 from .separated import Separated
 
 # With less curvature for each term, the other rows are all but separated, and their
