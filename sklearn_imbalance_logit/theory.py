@@ -20,7 +20,7 @@ from ._data.coordinates import Coordinates
 from ._data.dataset import describe
 from ._data.rows import LocalRows, cut
 from ._glm.newton import Control
-from ._linalg.factor import MAX_MATRIX_WIDTH, Factor
+from ._linalg.factor import MAX_MATRIX_WIDTH, Cholesky
 from ._linalg.matrices import linear_scores
 from ._linalg.precision import HALF_PRECISION
 from ._linalg.rank import independent
@@ -80,7 +80,7 @@ def gaussian_limit(mean: Any, cov: Any, event_mean: Any) -> tuple[Array, Array]:
     mean = _vector(mean, "mean")
     gap = _vector(event_mean, "event_mean", len(mean)) - mean
     cov = read_covariance(cov, len(mean), "cov")
-    precision = Factor(cov, np.arange(len(mean))).inverse()
+    precision = Cholesky(cov, np.arange(len(mean))).inverse()
     slope = precision @ gap
     return slope, np.exp(gap @ slope) * (precision + np.outer(slope, slope))
 
@@ -267,4 +267,4 @@ def effective_dimension(estimator: Any, X: Any, y: Any) -> float:
 
     hessian = gram(curvature)
     kept = independent(hessian, np.arange(0 if intercept else 1, len(hessian)))
-    return float(np.vdot(Factor(hessian, kept).inverse(), gram(residuals**2)))
+    return float(np.vdot(Cholesky(hessian, kept).inverse(), gram(residuals**2)))

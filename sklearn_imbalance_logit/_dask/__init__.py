@@ -1,1 +1,1 @@
-"""All that knows of Dask, through its public interface: tasks, pieces and pairing."""
+"""All that knows of Dask: tasks, pieces and pairing."""

@@ -1,8 +1,8 @@
 """Cut Dask collections at the same rows, if their rows can be paired by position.
 
 A shuffle, and so a sort or a merge, may order its rows anew each time that it runs. So
-two collections are paired only if they are columns of one frame, whose steps then run
-once for both, or if neither has been shuffled.
+two collections are paired only if they have the very same shuffles, which then run
+once for both, as columns of one frame do.
 """
 
 from typing import Any, NamedTuple
@@ -27,9 +27,7 @@ class Partitions:
             for name, column in columns.items()
             if not (column is None or np.isscalar(column))
         }
-        everything = [Pieces.of(X), *named.values()]
-        if not any(each.is_shuffled for each in everything):
-            everything = [each.projected() for each in everything]
+        everything = _planned([Pieces.of(X), *named.values()])
         outlines = compute([_outlines(each) for each in everything])
         features, *others = map(_Measured, everything, outlines)
         self.features, wanted = features.pieces.tasks, features.lengths
@@ -55,6 +53,17 @@ def in_memory(X: Any, **columns: Any) -> tuple[Any, ...]:
     if is_frame(X):
         X = import_extra("dask.dataframe.dispatch", "dask").concat(features)
     return stack(features) if is_lazy(X) else X, *columns.values()
+
+
+def _planned(everything: list[Pieces]) -> list[Pieces]:
+    """Optimise each collection, as far as that keeps their rows together."""
+    lazy = [each.source for each in everything if is_lazy(each.source)]
+    # An array was optimised when it was made from its frame. Plan likewise.
+    if len(lazy) == 1 or not all(map(is_frame, lazy)):
+        return [each.as_computed() for each in everything]
+    if any(each.shuffles for each in everything):
+        return everything
+    return [each.projected() for each in everything]
 
 
 def _outlines(pieces: Pieces) -> list:
@@ -89,9 +98,7 @@ class _Measured(NamedTuple):
     def has_fixed_order(self) -> bool:
         """A sorted index without ties settles it, however the rows were moved."""
         known = getattr(self.pieces.source, "known_divisions", False)
-        return not self.pieces.is_shuffled or (
-            known and all(o[1] for o in self.outlines)
-        )
+        return not self.pieces.shuffles or (known and all(o[1] for o in self.outlines))
 
 
 def _check_paired(X: _Measured, column: _Measured, name: str) -> None:
@@ -114,26 +121,19 @@ def _obstacle(X: _Measured, column: _Measured) -> str | None:
         first[2] == second[2] and first[3] != second[3] for first, second in indexes
     ):
         return "they have the same index in different orders"
-    if _are_of_one_frame(X.pieces, column.pieces):
-        return None
-    if not (X.has_fixed_order and column.has_fixed_order):
+    alike = X.pieces.shuffles == column.pieces.shuffles
+    if not (alike or (X.has_fixed_order and column.has_fixed_order)):
         return "Dask shuffles, sorts or merges them separately"
-    if not _is_repeatable(column.pieces):
+    if not (_share_steps(X.pieces, column.pieces) or _is_repeatable(column.pieces)):
         return "the order changes each time that they are computed"
     return None
 
 
-def _are_of_one_frame(first: Pieces, second: Pieces) -> bool:
-    """Say whether every piece of each has a step of its own that the other has too."""
-    # An array was planned when it was made, so it shares only inputs with a series.
-    sources = first.source, second.source
-    if not all(map(is_lazy, sources)) or is_frame(sources[0]) != is_frame(sources[1]):
-        return False
-    common = first.owners.keys() & second.owners.keys()
-    return all(
-        len(set().union(*map(each.owners.__getitem__, common))) == len(each.tasks)
-        for each in (first, second)
-    )
+def _share_steps(X: Pieces, column: Pieces) -> bool:
+    """Say whether a step that reorders both at random would run once for the two."""
+    if is_frame(X.source) or is_frame(column.source):
+        return is_frame(X.source) and is_frame(column.source)
+    return not X.steps.isdisjoint(column.steps)
 
 
 def _is_repeatable(column: Pieces) -> bool:

@@ -1,9 +1,9 @@
-"""Dask collections as a task for each piece of rows, and where those rows come from."""
+"""Dask collections as a task for each piece of rows."""
 
-from collections.abc import Callable, Hashable
+import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from graphlib import TopologicalSorter
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,10 @@ import numpy as np
 from .._extras import import_extra
 from .._typing import Array
 from .tasks import delayed
+
+# The labels of the tasks that move rows between partitions. Nothing else in a graph
+# tells a shuffle from a broadcast mean, or from a join and a split. Tests pin them.
+_SHUFFLE = re.compile("(disk|task|simple|p2p)shuffle|hashjoinp2p|inter-broadcastjoin")
 
 
 def is_lazy(X: Any) -> bool:
@@ -56,6 +60,12 @@ class Pieces:
         """Return the same pieces, without reading a frame's unused columns."""
         return Pieces.of(self.source.simplify()) if is_frame(self.source) else self
 
+    def as_computed(self) -> "Pieces":
+        """Return the pieces of ``compute()``, which may join a frame's small files."""
+        if is_frame(self.source):
+            return Pieces.of(self.source.optimize(fuse=False))
+        return self
+
     @property
     def known_lengths(self) -> list[int] | None:
         """The rows in each piece, or None if to count them would take a pass."""
@@ -66,47 +76,15 @@ class Pieces:
         return list(self.source.chunks[0])
 
     @cached_property
-    def _needs(self) -> dict[Hashable, set]:
-        graph = dict(self.tasks[0].__dask_graph__())
-        return import_extra("dask.core", "dask").get_deps(graph)[0]
+    def steps(self) -> set:
+        """The keys of all the tasks that make the pieces."""
+        return set(self.tasks[0].__dask_graph__()) if is_lazy(self.source) else set()
 
     @cached_property
-    def owners(self) -> dict[Hashable, set[int]]:
-        """The pieces to which each step leads, other than through one that all need.
-
-        These steps go back to where rows are read, or else to where they are shuffled.
-        """
-        users = {task.key: {piece} for piece, task in enumerate(self.tasks)}
-        ends, owners = {0, max(len(self.tasks) - 1, 1)}, {}
-        for key in reversed(list(TopologicalSorter(self._needs).static_order())):
-            if key in users and not ends <= users[key]:
-                owners[key] = users[key]
-                for needed in self._needs[key]:
-                    users.setdefault(needed, set()).update(users[key])
-        return owners
-
-    @cached_property
-    def is_shuffled(self) -> bool:
-        """Whether no piece reads rows of its own, and two draw on the same inputs."""
-        if not is_lazy(self.source):
-            return False
-        needs, owners = self._needs, self.owners
-        # A step reads if it needs nothing, or only shared inputs such as an open file.
-        stores = {key for key in needs if not needs[key]} - owners.keys()
-        if any(needs[key] <= stores for key in owners):
-            return False
-        first, last = (
-            self._inputs(task.key) for task in (self.tasks[0], self.tasks[-1])
-        )
-        return len(first & last) > 1
-
-    def _inputs(self, key: Hashable) -> set:
-        """Return the steps without needs of their own on which a step depends."""
-        found, latest = set(), {key}
-        while latest:
-            found |= latest
-            latest = set().union(*map(self._needs.__getitem__, latest)) - found
-        return {each for each in found if not self._needs[each]}
+    def shuffles(self) -> set:
+        """Those of them that belong to a shuffle, a sort or a merge."""
+        parts = (key for key in self.steps if isinstance(key, tuple))
+        return {key for key in parts if _SHUFFLE.match(key[0])}
 
 
 def map_lazily(
@@ -121,13 +99,14 @@ def map_lazily(
     ``shared`` is one task of the graph, so each worker receives it once. Results that
     need not be ``in_order`` may come from rows that Dask shuffles.
     """
-    if in_order and Pieces.of(X).is_shuffled:
+    pieces = Pieces.of(X).as_computed()
+    if in_order and pieces.shuffles:
         raise ValueError(
             "Dask shuffles, sorts or merges X anew each time that it is computed, so "
             "its scores could not be matched to its rows. First persist the frame, and "
             "then take X from it."
         )
-    array, pieces = import_extra("dask.array", "dask"), Pieces.of(X).projected()
+    array = import_extra("dask.array", "dask")
     task, shared = delayed(function), delayed(shared)
     lengths: list = pieces.known_lengths or [np.nan] * len(pieces.tasks)
     results = [

@@ -9,7 +9,7 @@ from functools import partial, reduce
 
 import numpy as np
 
-from .._linalg.factor import MAX_MATRIX_WIDTH, Factor
+from .._linalg.factor import MAX_MATRIX_WIDTH, Cholesky
 from .._linalg.precision import EPS, THIRD_PRECISION, TINY
 from .._linalg.rank import independent, null_vectors, without
 from .._typing import Array
@@ -63,7 +63,7 @@ def find_basis(data: Dataset, candidates: Array) -> Basis:
     order, doubtful = _by_preference(data, candidates), _NONE
     magnitude = _raw_lengths(gram, data.rows.coordinates.shift)
     usable, certain = max(USABLE, data.precision), max(_CERTAIN, 4 * data.precision)
-    wild, null = _sentinels(data, candidates, gram, certain * magnitude)
+    wild, null = _sentinels(data, candidates, gram, usable * magnitude)
     if len(wild):
         data, magnitude[wild] = data.mixed(wild, null), magnitude @ np.abs(null)
         gram = balanced_gram(data.rows, data.spread)
@@ -94,15 +94,20 @@ def _sentinels(
     A Hessian weighs rows whatever their lengths, so the balanced ``gram`` may not do.
     """
     columns, spread = data.columns, data.spread
-    wildness = np.append(-2, np.where(columns.two_valued, -1, columns.range / spread))
-    is_wild = wildness > SUSPECT**-0.5
-    if is_wild.any():
+    wildness = np.append(0, ~columns.two_valued * columns.range / spread)
+    if (is_wild := wildness**2 > 1 / SUSPECT).any():
         gram = balanced_gram(data.rows, spread := np.full(len(spread), np.inf))
+    # In a column that is mostly zero, a sentinel may be the typical other value.
+    is_flag = np.append(True, columns.two_valued)
+    flags = independent(gram, candidates[is_flag[candidates]], SUSPECT)
+    others = gram[:, ~is_flag]
+    explained = (others * Cholesky(gram, flags).solve(others)).sum(axis=0)
+    is_wild[~is_flag] |= explained > (1 - SUSPECT) * gram.diagonal()[~is_flag]
     # With the wildest first, none takes on more of another than its own spread.
-    ranks = np.where(is_wild, -wildness, wildness)[candidates], is_wild[candidates]
-    order = candidates[np.lexsort(ranks)]
-    kept = independent(gram, order, SUSPECT)
-    if not len(wild := without(candidates[wildness[candidates] >= 0], kept)):
+    wild = candidates[is_wild[candidates]]
+    order = np.append(without(candidates, wild), wild[np.argsort(-wildness[wild])])
+    kept = independent(gram, order, SUSPECT) if len(wild) else order
+    if not len(wild := without(wild, kept)):
         return wild, np.empty(0)
     # Cancel them to the last digit, and leave the other rows' values as they are.
     parts = gram.diagonal()[:, None] * null_vectors(gram, kept, wild) ** 2
@@ -147,7 +152,7 @@ def _varying(data: Dataset, candidates: Array) -> Array:
 
 def _plainly_independent(data: Dataset, candidates: Array) -> bool:
     """Say whether a subsample already shows full rank by a wide margin."""
-    return Factor(data.grams[0] + data.grams[1], candidates).pivot > SUSPECT
+    return Cholesky(data.grams[0] + data.grams[1], candidates).pivot > SUSPECT
 
 
 def _by_preference(data: Dataset, candidates: Array) -> Array:
@@ -181,7 +186,7 @@ def _residuals(
         return null, np.zeros((len(suspects),) * 2)
     cross, left = rows.reduce(partial(_residual_sums, spread, null))
     # One step of iterative refinement takes out the error of the Gram matrix.
-    correction = Factor(gram, kept).solve(cross)
+    correction = Cholesky(gram, kept).solve(cross)
     lengths = np.sqrt(gram.diagonal())
     visible = np.abs(correction) * lengths[:, None] > _ROUNDING * (lengths @ abs(null))
     return null - correction * visible, left - cross.T @ correction

@@ -31,9 +31,6 @@ _PILOT_VALUES = 2**18
 _SAMPLE_VALUES = 2**23
 _SAMPLE_SHARE = 16
 _GLANCE_ROWS = 32
-# A code is a value that recurs. A row or two that are odd in two columns show none:
-# taking them for one raised a real set's log loss 3.6-fold.
-_FEWEST_CODED = 5
 
 
 @dataclass(frozen=True)
@@ -97,19 +94,16 @@ class Dataset:
             return self
         return self._before_mixing or self.read_in(Coordinates(coordinates.shift))
 
-    def imputed(self, free: Array, fewest: int = _FEWEST_CODED) -> "Dataset":
+    def imputed(self, free: Array) -> "Dataset":
         """Return unmixed data with medians in place of the sentinels that flags mark.
 
-        These are the coordinates of a prior that measures columns in their units. A
-        flag must mark at least the ``fewest`` rows.
+        These are the coordinates of a prior that measures columns in their units.
         """
         if self.in_units or self.rows.n_columns > MAX_MATRIX_WIDTH:
             return self
         if self.two_valued.all() or not self.two_valued.any():
             return self
-        *found, held = flagged_sentinels(
-            self.rows, self.columns, free, self._per_row, fewest
-        )
+        *found, held = flagged_sentinels(self.rows, self.columns, free, self._per_row)
         if not len(found[0]):
             return self
         data = self.mixed(*found)
@@ -120,11 +114,6 @@ class Dataset:
     def for_prior(self) -> "Dataset":
         """``imputed``, for a fit with an intercept."""
         return self.imputed(self.candidates)
-
-    @cached_property
-    def for_weak_prior(self) -> "Dataset":
-        """The same for the weak prior, which sets no slope that other rows share."""
-        return self.imputed(self.candidates, 1)
 
     def read_in(self, coordinates: Coordinates) -> "Dataset":
         """Return the same data in other coordinates."""

@@ -18,9 +18,13 @@ from .columns import Columns
 from .rows import Rows
 from .units import fences, spaced_rows
 
+# A code is a value that recurs. A row or two that are odd in two columns show none:
+# taking them for one raised a real set's log loss 3.6-fold.
+_FEWEST_ROWS = 5
+
 
 def flagged_sentinels(
-    rows: Rows, columns: Columns, free: Array, per_row: float, fewest: int
+    rows: Rows, columns: Columns, free: Array, per_row: float
 ) -> tuple[Array, Array, Array]:
     """Return such coordinates, and for each the combination that holds its median.
 
@@ -30,7 +34,7 @@ def flagged_sentinels(
     values.
     """
     ends = np.array([columns.low.min(axis=0), columns.high.max(axis=0)])
-    pairs = _matching_ends(rows, ends, columns, free, fewest)
+    pairs = _matching_ends(rows, ends, columns, free)
     found: dict[int, Array] = {}
     held = np.zeros((2, rows.n_columns))
     sample = spaced_rows(rows, per_row) if len(pairs) else None
@@ -63,9 +67,7 @@ def snapped(held: Array, X: Matrix) -> Matrix:
     return sparse.csr_array((data, X.indices, X.indptr), shape=X.shape)
 
 
-def _matching_ends(
-    rows: Rows, ends: Array, columns: Columns, free: Array, fewest: int
-) -> Array:
+def _matching_ends(rows: Rows, ends: Array, columns: Columns, free: Array) -> Array:
     """List each end of a flag that marks the same rows as an end of another column.
 
     A row of the result is the flag's end and position, and then the other column's.
@@ -76,7 +78,7 @@ def _matching_ends(
         np.argwhere(np.tile(usable & kind, (2, 1)))
         for kind in (columns.two_valued, ~columns.two_valued)
     )
-    flags = flags[counts[*flags.T] >= fewest]
+    flags = flags[counts[*flags.T] >= _FEWEST_ROWS]
     first, second = np.nonzero(np.isclose(counts[*flags.T][:, None], counts[*others.T]))
     pairs = np.hstack([flags[first], others[second]])
     if not len(pairs):

@@ -12,7 +12,7 @@ from .._glm.newton import Control
 from .._glm.objective import Objective
 from .._glm.penalties import ridge
 from .._glm.start import solve
-from .._linalg.factor import Factor
+from .._linalg.factor import Cholesky
 from .._typing import Array
 from .design import row_products
 
@@ -52,7 +52,7 @@ class Pilot:
         _, residuals, curvatures = LogisticLoss().terms(
             block, block.scores(solution.theta)
         )
-        whitener = Factor(
+        whitener = Cholesky(
             (block.gram(curvatures) + penalty.matrix) / unit, data.candidates
         ).whitener
         return cls(

@@ -56,6 +56,14 @@ class Proposals(NamedTuple):
     forces: Array
     influences: Array
 
+    @classmethod
+    def trial(
+        cls, gradients: Array, steps: Array, falls: Array, forces: Array
+    ) -> "Proposals":
+        """Return first steps, which come from no model of the solver's own."""
+        unused = np.empty(0)
+        return cls(unused, unused, unused, gradients, steps, falls, forces, unused)
+
 
 @dataclass(frozen=True)
 class Batch:

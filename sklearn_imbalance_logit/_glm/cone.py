@@ -63,6 +63,22 @@ class Constraints:
     def separates_pooled(self, direction: Array) -> bool:
         return bool(self.pooled @ direction > _STRICT)
 
+    def normalized(self, direction: Array) -> Array:
+        """Scale a direction so that its largest entry, in the columns' units, is 1."""
+        size = max(abs(direction[0]), np.abs(direction[1:] * self.unit).max())
+        return direction / (size or 1.0)
+
+    def is_separating(self, rows: Rows, direction: Array) -> bool:
+        """Say whether a direction separates some row, and wrongs none."""
+
+        def extremes(block: Block) -> Array:
+            margins = self.margins(direction, block)
+            return np.array([-margins.min(initial=0), margins.max(initial=0)])
+
+        pooled = self.pooled @ direction
+        worst, best = np.maximum(rows.reduce(extremes, np.maximum), [-pooled, pooled])
+        return bool(worst <= _WRONG_SIDE and best > 8 * _STRICT)
+
 
 def axes(size: int, coordinates: Array) -> Matrix:
     """Return a sparse unit column for each of some coordinates."""

@@ -8,7 +8,7 @@ import numpy as np
 from .._data.basis import Basis
 from .._data.blocks import Block
 from .._data.rows import Rows
-from .._linalg.factor import Factor
+from .._linalg.factor import Cholesky
 from .._linalg.precision import SUM_ROUNDING, THIRD_PRECISION
 from .._typing import Array
 from .fit import Fit, finite_fit
@@ -30,11 +30,12 @@ class Jeffreys(Penalty):
     rows: Rows
     free: Array
 
+    name = "firth"
     needs_hessian = True
 
     def terms(self, theta: Array, hessian: Array | None) -> tuple[float, Array, Array]:
         assert hessian is not None
-        factor = Factor(hessian, self.free)
+        factor = Cholesky(hessian, self.free)
         # A determinant that rounding sets is far too large, and would draw the fit.
         if factor.pivot < SUM_ROUNDING:
             return np.inf, np.zeros(len(theta)), hessian

@@ -7,7 +7,7 @@ import numpy as np
 
 from .._data.basis import Basis
 from .._data.dataset import Dataset
-from .._linalg.factor import Factor
+from .._linalg.factor import Cholesky
 from .._typing import Array, Matrix
 from .diverging import HeldFit, hold_diverging
 from .leave_one_out import left_out_loss
@@ -51,6 +51,10 @@ class Fit:
         return np.arange(0) if self.separation is None else self.separation.pivots
 
     @property
+    def is_firth(self) -> bool:
+        return self.objective.penalty.name == "firth"
+
+    @property
     def converged(self) -> bool:
         parts = (self.solution, None if self.held is None else self.held.solution)
         return all(part is None or part.status is Status.CONVERGED for part in parts)
@@ -61,13 +65,13 @@ class Fit:
         return self.data.rows.coordinates.raw(self.theta)
 
     @cached_property
-    def factor(self) -> Factor:
+    def factor(self) -> Cholesky:
         """The factor of the Hessian of the loss and any ridge."""
         assert self.solution is not None
         if self.objective.penalty.needs_hessian:
-            return Factor(self.hessian, self.objective.free)
+            return Cholesky(self.hessian, self.objective.free)
         curvature = self.solution.point.curvature
-        assert isinstance(curvature, Factor)
+        assert isinstance(curvature, Cholesky)
         return curvature
 
     @property

@@ -8,7 +8,7 @@ import numpy as np
 from .._data.blocks import Block
 from .._data.coordinates import RAW, Coordinates
 from .._data.rows import Rows
-from .._linalg.factor import MAX_MATRIX_WIDTH, Factor
+from .._linalg.factor import MAX_MATRIX_WIDTH, Cholesky
 from .._linalg.precision import EPS
 from .._typing import Array
 from .belief_propagation import Beliefs, GroupBeliefs, propagate
@@ -56,7 +56,7 @@ def left_out(objective: Objective, solution: Solution, frequency: bool) -> LeftO
     """Prepare to leave out each row with its ``leaving`` weight, or else its group."""
     theta, origin = solution.theta, solution.point.theta
     curvature = solution.point.curvature
-    if isinstance(curvature, Factor):
+    if isinstance(curvature, Cholesky):
         folds = folds_of(objective, exact=True)
         fit = Quadratic(theta, origin, folds is not None)
         return LeftOut(fit, choose_method(objective, fit, curvature.whitener, folds))
@@ -80,10 +80,12 @@ def affords_factor(sparsity: Sparsity, objective: Objective) -> bool:
     return min(objective.rows.n_rows, width) <= _DENSE_FACTOR_WIDTH
 
 
-def factor_at(objective: Objective, theta: Array) -> Factor:
-    """Factor the penalised Hessian, even of an objective that is matrix-free."""
+def factor_at(objective: Objective, theta: Array) -> Cholesky:
+    """Cholesky the penalised Hessian, even of an objective that is matrix-free."""
     hessian = loss_hessian(objective.rows, objective.loss, theta)
-    return Factor(hessian + objective.penalty.terms(theta, hessian)[2], objective.free)
+    return Cholesky(
+        hessian + objective.penalty.terms(theta, hessian)[2], objective.free
+    )
 
 
 def folds_of(objective: Objective, *, exact: bool) -> Folds | None:

@@ -119,8 +119,7 @@ def _newton_steps(
         return proposals.falls <= HALF_PRECISION**2 * first[proposals.problems]
 
     batch, origin = Batch(evaluate, is_solved, _ITERATIONS), np.zeros(gradient.shape)
-    known = np.arange(folds.count), origin, 0 * first, -gradient
-    guesses = Proposals(*known, gradient, first, 0 * first, origin)
+    guesses = Proposals.trial(-gradient, gradient, first, np.zeros(folds.count))
     last = descend(batch, origin, origin, guesses)[0]
     return last.points + last.steps
 

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from .._linalg.factor import Factor
+from .._linalg.factor import Cholesky
 from .._linalg.precision import SUM_ROUNDING, THIRD_PRECISION
 from .._typing import Array
 from .objective import Objective, Point
@@ -34,7 +34,7 @@ def search_line(
     """
     first_slope = float(start.gradient.dot(step))
     rounding = SUM_ROUNDING * abs(start.value)
-    if objective.penalty.needs_hessian and isinstance(start.curvature, Factor):
+    if objective.penalty.needs_hessian and isinstance(start.curvature, Cholesky):
         # A determinant loses digits to columns that are nearly redundant.
         rounding += min(SUM_ROUNDING * start.curvature.inflation, THIRD_PRECISION)
     short, long, length = 0.0, np.inf, 1.0

@@ -14,6 +14,8 @@ from .quasi_newton import Steps
 
 # A last Newton step squares the error, so a costly solve may stop this far short.
 _SHORTFALL = 30
+# With a decrement under this, each Newton step should cut it by more than this.
+_LINEAR = 0.1
 # Under this relative decrement, a Newton step that fails to gain has met rounding.
 _ROUNDING_FLOOR = 64 * HALF_PRECISION
 
@@ -33,7 +35,8 @@ class Control:
 
     ``report`` receives each iteration's decrement as a multiple of its goal.
     Without ``needs_optimum``, a value near the infimum is enough. Without
-    ``needs_hessian``, ``tol`` need only hold after the last step.
+    ``needs_hessian``, ``tol`` need only hold after the last step. A ``watchful`` solve
+    that may diverge stops as soon as its convergence looks only linear.
     """
 
     tol: float
@@ -41,6 +44,7 @@ class Control:
     scale: float = 1.0
     report: Callable[[float], None] | None = None
     needs_optimum: bool = True
+    watchful: bool = False
     needs_hessian: bool = True
 
 
@@ -131,6 +135,9 @@ class _StoppingRule:
             if self._moves_under(0.5, point, step, decrement):
                 return Status.CONVERGED
             return Status.DIVERGING if self.may_diverge else None
+        if self.may_diverge and self.control.watchful and decrement < _LINEAR < rate:
+            settled = self._moves_under(0.5, point, step, decrement)
+            return None if settled else Status.DIVERGING
         enough = min(2 * self.goal / decrement, 0.5)
         if decrement <= self.reach and self._moves_under(
             enough, point, step, decrement

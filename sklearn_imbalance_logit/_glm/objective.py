@@ -16,7 +16,7 @@ from .._linalg.conjugate_gradients import (
     Curvature,
     Diagonal,
 )
-from .._linalg.factor import MAX_MATRIX_WIDTH, Factor
+from .._linalg.factor import MAX_MATRIX_WIDTH, Cholesky
 from .._linalg.matrices import dense, greatest, least, squared
 from .._linalg.precision import HALF_PRECISION
 from .._typing import Array
@@ -48,7 +48,7 @@ class Point(NamedTuple):
 class Objective:
     """``loss + penalty``. Coordinates outside ``free`` keep their first values.
 
-    The curvature is a ``Factor``, unless there are too many columns for one or the
+    The curvature is a ``Cholesky``, unless there are too many columns for one or the
     objective is ``matrix_free``. If it is a smaller form of another, its rows were
     ``made_by`` those coordinates.
     """
@@ -132,7 +132,7 @@ class Objective:
         if hessian is not None and self.wide:
             curvature = self._by_products(theta, hessian, second)
         elif hessian is not None:
-            curvature = Factor(hessian + second, self.free)
+            curvature = Cholesky(hessian + second, self.free)
         value, gradient = point.value + value, point.gradient + gradient
         return Point(
             theta, value, gradient, point.separates, hessian, point.lightest, curvature

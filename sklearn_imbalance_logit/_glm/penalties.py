@@ -11,7 +11,7 @@ from .._data.basis import SUSPECT
 from .._data.coordinates import RAW
 from .._data.dataset import Dataset
 from .._data.subspace import NARROW
-from .._linalg.factor import MAX_MATRIX_WIDTH, Factor
+from .._linalg.factor import MAX_MATRIX_WIDTH, Cholesky
 from .._linalg.matrices import dense, scale_rows, squared
 from .._typing import Array, Matrix
 
@@ -22,6 +22,7 @@ WEAK_PRIOR_DEVIATION = 2.5
 class Penalty(ABC):
     """What is added to a loss. A penalty that is zero everywhere is false."""
 
+    name: ClassVar[str] = "ridge"
     # Whether ``terms`` needs the loss's Hessian at every evaluation.
     needs_hessian: ClassVar[bool] = False
 
@@ -94,7 +95,7 @@ def weak_prior(data: Dataset, slopes: Array | None = None) -> Ridge:
 
     It may leave out those that ``slopes`` does not mark.
     """
-    columns = data.unmixed.for_weak_prior
+    columns = data.unmixed.for_prior
     if slopes is not None and columns.two_valued[slopes].all():
         units = columns.columns.range * slopes
     else:
@@ -112,4 +113,4 @@ def loses_digits(data: Dataset, penalty: Ridge, free: Array) -> bool:
         diagonal = data.rows.reduce(lambda block: block.weights @ squared(block.X)) / 4
         if ((SUSPECT * diagonal <= penalty.precision[1:]) | (data.held[1:] != 0)).all():
             return False
-    return Factor(data.grams.sum(axis=0) / 4 + penalty.matrix, free).pivot < SUSPECT
+    return Cholesky(data.grams.sum(axis=0) / 4 + penalty.matrix, free).pivot < SUSPECT

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from .._data.dataset import Dataset
 from .._data.rows import Rows
 from .._data.subspace import NARROW
-from .._linalg.factor import Factor
+from .._linalg.factor import Cholesky
 from .._typing import Array
 from .leave_one_out import (
     LeftOut,
@@ -98,7 +98,7 @@ class RidgePath:
         """Return the left-out scores, for blocks of the objective ``at(rung)``."""
         objective, point = self.at(rung), solution.point
         whitener = None
-        if self.exact and isinstance(point.curvature, Factor):
+        if self.exact and isinstance(point.curvature, Cholesky):
             whitener = point.curvature.whitener
         elif self.exact:
             whitener = factor_at(objective, point.theta).whitener

@@ -11,11 +11,12 @@ from .._data.blocks import Block
 from .._data.columns import column_bounds
 from .._data.dataset import Dataset
 from .._linalg.factor import MAX_MATRIX_WIDTH
-from .._linalg.matrices import dense
+from .._linalg.matrices import dense, with_ones
 from .._linalg.precision import HALF_PRECISION
 from .._linalg.rank import (
     UNRESOLVED,
     independent,
+    null_components,
     null_vectors,
     without,
 )
@@ -67,8 +68,9 @@ def find_separation(
 ) -> Separation:
     """Set aside the rows that can be strictly separated, and fit the others.
 
-    Single columns are tried first, then the fit itself, which mostly proves that it
-    exists. A search of the whole cone judges the rest.
+    Single columns and reference levels are tried first, then the fit itself, which
+    mostly proves that it exists or shows the way in which it runs off. A search
+    of the whole cone judges the rest.
     """
     one_sided, direction = separating_columns(data, loss, free)
     overlap, kept, constant, fit, gram = data, free, one_sided != 0, None, None
@@ -88,6 +90,9 @@ def find_separation(
             if direction is not None:
                 constant |= sides != 0
                 continue
+        direction = _direction_without_events(data, overlap, loss, kept)
+        if direction is not None:
+            continue
         objective = Objective(overlap.rows, loss, ridge(data, 0), kept)
         found, direction = _fit_or_direction(data, overlap, objective, control, start)
         is_fit = direction is None and found.status is not Status.SEPARATED
@@ -112,6 +117,33 @@ def _constraints(data: Dataset, loss: Loss) -> Constraints:
     return Constraints(loss, np.where(np.isfinite(data.spread), data.spread, span))
 
 
+def _direction_without_events(
+    data: Dataset, overlap: Dataset, loss: Loss, free: Array
+) -> Array | None:
+    """Try the combinations that vanish on the events, as at a reference without any.
+
+    With no more events than terms, such combinations are many and mean nothing. On
+    a factor of 40 levels, this makes a fit five times as fast.
+    """
+    if data.rows.n_columns > MAX_MATRIX_WIDTH or overlap.counts[1] <= len(free):
+        return None
+    majority, events = overlap.grams
+    kept = independent(events, free)
+    if len(kept) == len(free):
+        return None
+    span = null_vectors(events, kept, without(free, kept))
+    span *= -np.sign(majority[0] @ span)
+    # A few rows rule out most of them, and every row must then confirm the rest.
+    span = span[:, (null_components(with_ones(overlap.pilot.X), span) <= 0).all(axis=0)]
+    if not span.any():
+        return None
+    constraints = _constraints(data, loss)
+    direction = constraints.normalized(
+        np.sum([constraints.normalized(each) for each in span.T], axis=0)
+    )
+    return direction if constraints.is_separating(overlap.rows, direction) else None
+
+
 def _fit_or_direction(
     data: Dataset,
     overlap: Dataset,
@@ -121,26 +153,69 @@ def _fit_or_direction(
 ) -> tuple[Solution, Array | None]:
     """Return a fit as far as it went, and any direction that separates some rows."""
     patience = _TRIAL_ITERATIONS * (3 if objective.has_costly_hessian else 1)
-    trial = replace(control, max_iter=min(control.max_iter, patience))
+    trial = replace(control, max_iter=min(control.max_iter, patience), watchful=True)
     fit = solve(overlap, objective, trial, start, may_diverge=True)
-    if fit.status in (Status.CONVERGED, Status.SEPARATED):
-        return fit, None
-    decided = not objective.wide
-    if decided:
-        span = axes(len(fit.theta), objective.free)
+    decided = True
+    for stage in (_direction_of_iterate, _direction_in_cone):
+        if fit.status in (Status.CONVERGED, Status.SEPARATED):
+            break
         try:
-            constraints = _constraints(data, objective.loss)
-            if (
-                found := separating_direction(overlap.rows, constraints, span)
-            ) is not None:
-                return fit, found
+            direction = stage(
+                overlap, objective, _constraints(data, objective.loss), fit
+            )
         except UndecidedError:
-            decided = False
-    if (left := control.max_iter - fit.n_iter) > 0:
-        rest = replace(control, max_iter=left)
-        more = minimize(objective, fit.point, rest, may_diverge=not decided)
-        fit = replace(more, n_iter=fit.n_iter + more.n_iter)
+            direction, decided = None, False
+        if direction is not None:
+            return fit, direction
+        last = stage is _direction_in_cone
+        left = (control if last else trial).max_iter - fit.n_iter
+        if left > 0:
+            rest = replace(control, max_iter=left)
+            more = minimize(
+                objective, fit.point, rest, may_diverge=not (last and decided)
+            )
+            fit = replace(more, n_iter=fit.n_iter + more.n_iter)
     return fit, None
+
+
+def _direction_of_iterate(
+    data: Dataset, objective: Objective, constraints: Constraints, fit: Solution
+) -> Array | None:
+    """Look among the directions that move only the rows which Newton still pushes.
+
+    Among nearly redundant columns, rounding defeats a search of the whole cone.
+    """
+    point = fit.point
+    if objective.wide or point.curvature is None:
+        return None
+    step = -point.curvature.solve(point.gradient)
+    rest = data.restricted(partial(_is_at_rest, objective.loss, point.theta, step))
+    kept, gram = resolved_columns(rest, objective.free)
+    dropped = without(objective.free, kept)
+    if gram is None or not len(dropped):
+        return None
+    span = null_vectors(gram, kept, dropped)
+    for guess in (step, point.theta):
+        direction = constraints.normalized(span @ guess[dropped])
+        if constraints.is_separating(data.rows, direction):
+            return direction
+    return separating_direction(data.rows, constraints, span)
+
+
+def _is_at_rest(loss: Loss, theta: Array, step: Array, block: Block) -> Array:
+    """A Newton step adds about 1 to the margin of a row that runs off."""
+    sign = np.where(block.is_event, loss.event_sign, -1)
+    saturated = sign * block.scores(theta) > _SATURATED
+    return ~saturated & (sign * block.scores(step) < 0.25)
+
+
+def _direction_in_cone(
+    data: Dataset, objective: Objective, constraints: Constraints, fit: Solution
+) -> Array | None:
+    if objective.wide:
+        raise UndecidedError
+    span = axes(len(fit.theta), objective.free)
+    return separating_direction(data.rows, constraints, span)
 
 
 def _unsaturated(

@@ -18,6 +18,9 @@ from .newton import Solution
 from .objective import Objective
 from .penalties import Ridge
 
+# With no more rows than this, a fit in their span is 3 to 10 times as fast as products.
+_FEW_ROWS = 200
+
 
 class Sparsity(NamedTuple):
     """The free columns that have a value, and how many of them a row has on average.
@@ -135,6 +138,8 @@ def _products_win(rows: Rows, per_row: float) -> bool:
 def cheapest(objective: Objective, sparsity: Sparsity) -> Objective:
     """Return the form of an objective that is the fastest to solve."""
     used = on_used_columns(objective, sparsity)
+    if not sparsity.mostly_zero and used.rows.n_rows <= _FEW_ROWS:
+        return on_row_span(used, sparsity)
     return replace(used, matrix_free=_products_win(used.rows, sparsity.per_row))
 
 

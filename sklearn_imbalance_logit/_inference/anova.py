@@ -19,7 +19,7 @@ from .._glm.newton import Control, Status, minimize
 from .._glm.objective import Objective
 from .._glm.penalties import ridge
 from .._glm.start import solve
-from .._linalg.factor import Factor
+from .._linalg.factor import Cholesky
 from .._linalg.rank import independent, without
 from .._typing import Array
 from .inference import Inference
@@ -43,7 +43,7 @@ def likelihood_ratios(
         basis.data.unmixed,
         Control(_TOLERANCE, max_iter, needs_optimum=False),
     )
-    firth = fit.objective.penalty.needs_hessian
+    firth = fit.is_firth
 
     @cache
     def reduced(dropped: tuple[int, ...]) -> Basis:
@@ -82,12 +82,12 @@ def _least_loss(
 ) -> float:
     """Start where the whole fit's quadratic model puts the optimum, if there is one."""
     data, free = basis.data, objective.free
-    if objective.penalty.needs_hessian:
+    if fit.is_firth:
         data = data.unmixed
     if len(fit.pivots) or data.rows.coordinates is not fit.data.rows.coordinates:
         solution = solve(data, objective, control)
     else:
-        factor = Factor(fit.hessian, free)
+        factor = Cholesky(fit.hessian, free)
         start = data.held + factor.solve(fit.hessian @ (fit.theta - data.held))
         solution = minimize(
             objective, objective.evaluate(start, False), control, factor

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import chdtrc, fdtrc
 
-from .._linalg.factor import Factor
+from .._linalg.factor import Cholesky
 from .._linalg.precision import THIRD_PRECISION
 from .._linalg.rank import independent, null_components
 from .._typing import Array
@@ -66,8 +66,8 @@ def joint_test(inference: Inference, weights: Array, kind: str) -> WaldTest:
     kept = independent(model, np.arange(len(model)))
     estimates, df = combinations @ inference.center(kind), len(kept)
     statistics, p_values = [], []
-    for matrix, rest in inference.rivals(kind):
-        factor = Factor(combinations @ matrix @ combinations.T, kept)
+    for matrix, rest in inference.covariances(kind):
+        factor = Cholesky(combinations @ matrix @ combinations.T, kept)
         statistics.append(float(estimates @ factor.solve(estimates)))
         if np.isinf(rest):
             p_values.append(chdtrc(df, statistics[-1]))

@@ -38,7 +38,8 @@ class Inference:
     Attributes
     ----------
     reported : the terms that tables show.
-    status : "ok", "aliased", "offset", "diverging" or "penalized" for each term.
+    status : "ok", "aliased", "offset" or "diverging" for each term. A model of format
+        1 may also have "penalized".
     theta, limit : the centres of the intervals, and of the conditional ones. These and
         the covariances are in ``coordinates``.
     model : the inverse of the Hessian.
@@ -49,8 +50,8 @@ class Inference:
     directions, pivots : the recession directions, and the term that measures each.
     null : for each aliased term, the slopes of a combination that is constant.
     counts : the events and the rows at which each column is 1; NaN unless it is 0/1.
-    has_profiles : if not, only diverging terms have nodes, and a prior gives those
-        terms a covariance.
+    has_profiles : False for smooth terms, and for a model of format 1. There only
+        diverging terms have nodes, and a prior gives them a covariance.
     sampled : whether sampling weights have left the model's variance no meaning.
     references : the levels against which a factor is shown, if a ridge kept them all.
     predicting : the terms that predict, unless those are the ``reported`` ones.
@@ -121,8 +122,8 @@ class Inference:
         matrix[unknown] = np.nan
         return (matrix + matrix.T) / 2
 
-    def rivals(self, kind: str) -> list[tuple[Array, float]]:
-        """Return covariances of ``theta``, each with the df of its Student's t.
+    def covariances(self, kind: str) -> list[tuple[Array, float]]:
+        """Return a kind's covariances of ``theta``, each with its degrees of freedom.
 
         An interval is the widest that they give, and a p-value the largest.
         """
@@ -139,7 +140,7 @@ class Inference:
 
     def errors(self, combinations: Matrix, kind: str) -> Errors:
         """Return the standard errors of each row of ``combinations @ theta``."""
-        matrices, df = zip(*self.rivals(kind), strict=True)
+        matrices, df = zip(*self.covariances(kind), strict=True)
         variances = [row_dots(combinations, combinations @ m) for m in matrices]
         degrees = np.array(df)[:, None]
         if self.leverages is not None and kind != "model":

@@ -15,7 +15,7 @@ from .._data.groups import GroupSums
 from .._data.rows import LocalRows
 from .._glm.fit import Fit
 from .._glm.losses import Terms
-from .._linalg.factor import Factor
+from .._linalg.factor import Cholesky
 from .._linalg.matrices import scale_rows, with_ones
 from .._linalg.precision import HALF_PRECISION, TINY
 from .._typing import Array
@@ -112,7 +112,7 @@ def _of_rows(
     else:
         means = sums.totals * (sums.squared_weights / sums.weights)[:, None]
         _with_count(population, -inverse @ (shares @ (sums.weighted - means)), variance)
-    if fit.objective.penalty.needs_hessian and fit.data.frequency:
+    if fit.is_firth and fit.data.frequency:
         # Firth's penalised profile stands as it is (Heinze and Schemper, 2002).
         corrected = inverse.copy()
         corrected[0, 0] -= known_rate * count_variance(fit)
@@ -198,7 +198,7 @@ def _group_hessians(fit: Fit, subsample: Subsample, places: Array) -> GroupHessi
     curvature = _terms(fit, block).curvature * subsample.expansion
     if not subsample.is_whole:
         hessian = block.gram(curvature) + fit.objective.penalty.information
-        whitener = Factor(hessian, fit.objective.free).whitener
+        whitener = Cholesky(hessian, fit.objective.free).whitener
     rows = scale_rows(with_ones(block.X), np.sqrt(curvature))
     return GroupHessians.of(rows, whitener, places)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._typing import Array
-from .factor import SMALLEST_PIVOT, Factor, unit_scale
+from .factor import SMALLEST_PIVOT, Cholesky, unit_scale
 from .precision import EPS
 
 _MAX_GRADIENT_STEPS = 500
@@ -63,7 +63,7 @@ class BlockDiagonal(Diagonal):
         """Build it from the Hessian of the intercept and those columns."""
         scale = base.scale[columns]
         centered = hessian[1:, 1:] - np.outer(base.center[columns], hessian[0, 1:])
-        factor = Factor(centered * scale * scale[:, None], np.arange(len(columns)))
+        factor = Cholesky(centered * scale * scale[:, None], np.arange(len(columns)))
         return cls(base.center, base.scale, columns, factor.whitener)
 
     def whiten(self, vectors: Array) -> Array:
@@ -106,4 +106,4 @@ class ConjugateGradients:
         return unwhiten(solution)
 
 
-Curvature = Factor | ConjugateGradients
+Curvature = Cholesky | ConjugateGradients

@@ -22,7 +22,7 @@ def unit_scale(diagonal: Array) -> Array:
     return np.where(diagonal > TINY, diagonal, 1.0) ** -0.5
 
 
-class Factor:
+class Cholesky:
     """A Cholesky factor of the Hessian's free part.
 
     ``pivot`` is the least share of a column's square that the earlier ones leave.

@@ -3,7 +3,6 @@
 import numpy as np
 
 EPS = float(np.finfo(np.float64).eps)
-SINGLE_EPS = float(np.finfo(np.float32).eps)
 # The rounding of a long sum, as a share of the sum of its terms' sizes.
 SUM_ROUNDING = 512 * EPS
 # The error of a solution, which loses up to half the digits of its matrix.

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from .._typing import Array, Matrix
-from .factor import SMALLEST_PIVOT, Factor, unit_scale
+from .factor import SMALLEST_PIVOT, Cholesky, unit_scale
 from .precision import HALF_PRECISION, THIRD_PRECISION
 
 # A Gram matrix cannot resolve a column of whose square the others leave less than this.
@@ -49,7 +49,7 @@ def _keep_in_order(matrix: Array, share: float) -> tuple[Array, Array]:
 
 def null_vectors(gram: Array, kept: Array, dropped: Array) -> Array:
     """Return a column for each dropped coordinate, along which no score changes."""
-    vectors = -Factor(gram, kept).solve(gram[:, dropped])
+    vectors = -Cholesky(gram, kept).solve(gram[:, dropped])
     sizes = np.abs(vectors) / unit_scale(gram.diagonal())[:, None]
     vectors[sizes < 8 * HALF_PRECISION * np.sqrt(gram.diagonal()[dropped])] = 0
     vectors[dropped, np.arange(len(dropped))] = 1

@@ -16,7 +16,7 @@ from .._glm.newton import Control, minimize
 from .._glm.separation import find_separation
 from .._inference.profiles.diverging import diverging_terms
 from .._inference.scores import ScoreSums, score_task, squared_residuals, sum_scores
-from .._linalg.factor import MAX_MATRIX_WIDTH, Factor
+from .._linalg.factor import MAX_MATRIX_WIDTH, Cholesky
 from .._linalg.matrices import row_dots
 from .._linalg.rank import independent, null_components, null_vectors, without
 from .._typing import Array
@@ -37,8 +37,9 @@ class Limit:
 
     Attributes
     ----------
-    variance_ratio : the most, over the finite slopes, of Theorem 1's variance over
-        that which the events alone leave. Without ``sums`` it is an upper bound.
+    variance_ratio : the most, over the finite slopes, of Goldman and Zhang's variance
+        over that which the events alone leave, and at least the tilt's mean odds.
+        Without ``sums`` it is an upper bound.
     distance : the most by which one Newton step of the ordinary fit moves such a
         slope, in standard errors. Infinite if the ratio has already decided.
     log_likelihood : the ordinary one, of the rows that overlap.
@@ -139,7 +140,7 @@ def limit_near(ordinary: Fit, control: Control) -> Fit | None:
         return None
     objective = replace(ordinary.objective, loss=LimitLoss(data.event_sum))
     point = objective.evaluate(ordinary.theta, True)
-    if not isinstance(point.curvature, Factor):
+    if not isinstance(point.curvature, Cholesky):
         return None
     # Between fits that are close, a Newton step either way is about as long.
     step = _influence(data, point.curvature) @ point.gradient
@@ -149,7 +150,7 @@ def limit_near(ordinary: Fit, control: Control) -> Fit | None:
 
 
 def _influence(
-    data: Dataset, factor: Factor, chosen: Array | slice = slice(None)
+    data: Dataset, factor: Cholesky, chosen: Array | slice = slice(None)
 ) -> Array:
     """Return the rows that map a gradient to some slopes' steps, in standard errors."""
     unmixed = data.rows.coordinates.unmixed

@@ -15,7 +15,7 @@ from .._glm.penalties import Ridge, ridge
 from .._glm.start import solve
 from .._glm.tuning import TunedFit, tune
 from .._glm.wide import prefers_products
-from .._linalg.factor import Factor
+from .._linalg.factor import Cholesky
 from .._linalg.precision import HALF_PRECISION
 from .._linalg.rank import UNRESOLVED, without
 from .._typing import Array
@@ -94,7 +94,7 @@ def _ridge_fit(
     assert isinstance(penalty, Ridge)
     # A covariance needs the Hessian's digits. Newton's method needs only a few of them.
     exact = problem.intervals or solution.status is not Status.CONVERGED
-    if isinstance(factor, Factor) and factor.pivot < (
+    if isinstance(factor, Cholesky) and factor.pivot < (
         HALF_PRECISION if exact else UNRESOLVED
     ):
         start = data.rows.coordinates.raw(solution.theta)

@@ -105,7 +105,7 @@ class QuestionMethods(TableMethods):
 
         Parameters
         ----------
-        terms : list of str or int, or array-like of shape (n_contrasts, n_features)
+        terms : list of str or int, or array-like of shape (n_contrasts, n_terms)
             Slopes by name or position, of which any that is aliased is passed over. A
             variable's name stands for all its terms. Or a row of weights for each
             combination.
@@ -141,7 +141,7 @@ class QuestionMethods(TableMethods):
 
         Parameters
         ----------
-        weights : dict, or array-like of shape (n_contrasts, n_features)
+        weights : dict, or array-like of shape (n_contrasts, n_terms)
             A weight for each of some names or positions, or a row for each sum.
         confidence_level : float, default=0.95
             Between 0 and 1.

@@ -31,14 +31,18 @@ def choose_fit(problem: Problem) -> Outcome | None:
     data = problem.data
     if problem.C != np.inf:
         return penalized_outcome(problem)
-    if problem.regime == "auto" and not problem.firth and (wide := _foregone(problem)):
+    if (
+        problem.regime == "auto"
+        and not problem.firth
+        and (wide := _ridge_if_too_wide(problem))
+    ):
         return wide
     basis = find_basis(data, data.candidates)
     outcome = _unpenalized(problem, basis)
     return outcome and replace(outcome, rank=len(basis.kept) - 1)
 
 
-def _foregone(problem: Problem) -> Outcome | None:
+def _ridge_if_too_wide(problem: Problem) -> Outcome | None:
     """Return a tuned ridge, if it is plain that wide data support no other fit."""
     data, tuning = problem.data, replace(problem, C="auto")
     if data.rows.n_columns > MAX_MATRIX_WIDTH:
@@ -61,21 +65,21 @@ def _foregone(problem: Problem) -> Outcome | None:
 
 
 def _unpenalized(problem: Problem, basis: Basis) -> Outcome | None:
-    start, rival = problem.start_in(basis.data), _Rival(problem)
+    start, lazy = problem.start_in(basis.data), _LazyRidge(problem)
     if problem.firth:
         fit = firth_fit(basis, problem.control, start)
         shift = _intercept_shift(problem, basis, fit)
         return Outcome(fit, fit, basis, shift=shift, likelihood_shift=shift)
     if problem.regime == "finite":
-        return _ordinary(problem, basis, start, rival)
+        return _ordinary(problem, basis, start, lazy)
     found = find_limit(basis, problem.control, start)
     limit = None if found is None else judge_limit(found, problem.intervals)
     if limit is not None and (
         problem.regime == "limit"
-        or (limit.is_close and not rival.loss_ratio(limit.fit, -limit.log_likelihood))
+        or (limit.is_close and not lazy.overfitting(limit.fit, -limit.log_likelihood))
     ):
         return replace(
-            _alone(problem, basis, limit.fit), limit=limit, sought_limit=True
+            _unshrunk(problem, basis, limit.fit), limit=limit, sought_limit=True
         )
     if problem.regime == "limit":
         return None
@@ -84,12 +88,12 @@ def _unpenalized(problem: Problem, basis: Basis) -> Outcome | None:
     if limit and not limit.exists:
         # Only a conditional interval would have read these.
         limit = replace(limit, sums=None)
-    outcome = _ordinary(problem, basis, start, rival)
+    outcome = _ordinary(problem, basis, start, lazy)
     return replace(outcome, limit=limit, sought_limit=True)
 
 
 @dataclass(frozen=True)
-class _Rival:
+class _LazyRidge:
     """The tuned ridge, which is fitted only if it may be needed."""
 
     problem: Problem
@@ -100,17 +104,17 @@ class _Rival:
         start = self.problem.start_in(data)
         return tune(data, self.problem.control, start=start, factor=False)
 
-    def loss_ratio(self, fit: Fit, training_loss: float) -> float | None:
-        """Return a fit's leave-one-out loss over the ridge's, if it has to give way.
+    def overfitting(self, fit: Fit, training_loss: float) -> float | None:
+        """Return a fit's leave-one-out loss over the ridge's, or None if it is small.
 
         No ridge's is under the training loss. By Akaike's argument, the fit's own
-        exceeds that by about an event's weight for each term, and by what the weak
-        prior leaves of the separated rows' loss.
+        exceeds that by about an event's weight for each term, unless a term has had to
+        cancel another for the sake of a few rows.
         """
         data, room = self.problem.data, (FIRST_LOSS_RATIO - 1) * training_loss
         n_terms = len(fit.objective.free) + len(fit.pivots)
-        unfitted = 0 if fit.held is None else fit.held.solution.point.value
-        if max(n_terms * data.event_cluster_weight, unfitted) <= room:
+        cancels = fit.held is not None and fit.held.centered.any()
+        if not cancels and n_terms * data.event_cluster_weight <= room:
             return None
         loss = fit.left_out_loss(data)
         if loss <= training_loss + room or loss <= FIRST_LOSS_RATIO * self.tuned.loss:
@@ -119,25 +123,25 @@ class _Rival:
 
 
 def _ordinary(
-    problem: Problem, basis: Basis, start: Array | None, rival: _Rival
+    problem: Problem, basis: Basis, start: Array | None, lazy: _LazyRidge
 ) -> Outcome:
     """Make the ordinary fit, and shrink it if it must be, or may be and should."""
     control, loss = problem.control, LogisticLoss()
     separation = find_separation(basis.data, loss, basis.kept, control, start)
     fit = unpenalized_fit(basis, loss, separation, control)
-    outcome = _alone(problem, basis, fit)
+    outcome = _unshrunk(problem, basis, fit)
     if fit.solution is None:
-        return _shrunk(outcome, rival.tuned, Shrinkage.SEPARATED, 1.0)
+        return _shrunk(outcome, lazy.tuned, Shrinkage.SEPARATED, 1.0)
     if problem.regime == "finite":
         return outcome
-    if not (ratio := rival.loss_ratio(fit, fit.solution.point.value)):
+    if not (ratio := lazy.overfitting(fit, fit.solution.point.value)):
         return outcome
     share = min((ratio - FIRST_LOSS_RATIO) / (LARGEST_LOSS_RATIO - FIRST_LOSS_RATIO), 1)
     outcome = replace(outcome, loss_ratio=ratio)
-    return _shrunk(outcome, rival.tuned, Shrinkage.OVERFITTED, share)
+    return _shrunk(outcome, lazy.tuned, Shrinkage.OVERFITTED, share)
 
 
-def _alone(problem: Problem, basis: Basis, fit: Fit) -> Outcome:
+def _unshrunk(problem: Problem, basis: Basis, fit: Fit) -> Outcome:
     """Let a fit predict, without the events that the weak prior would add."""
     shift = 0.0 if fit.held is None else _intercept_shift(problem, basis, fit)
     return Outcome(fit, fit, basis, shift=shift)

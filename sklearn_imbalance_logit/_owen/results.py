@@ -34,7 +34,7 @@ def log_likelihood(outcome: Outcome) -> float:
         return limit.log_likelihood
     penalty, solution = fit.objective.penalty, fit.solution
     shift = outcome.likelihood_shift
-    if not (penalty.needs_hessian or shift):
+    if not (fit.is_firth or shift):
         # The last step is too short to change the objective, though it moves its parts.
         return penalty.terms(solution.theta, None)[0] - solution.point.value
     theta = fit.theta.copy()
@@ -106,6 +106,7 @@ def infer(
             f"at least {_FEWEST_GROUPS}, or set intervals=False."
         )
     if problem.data.in_units:
+        # The same rows chose the smooth terms, so they get bands and no tests.
         return recentered(replace(inference, has_profiles=False), request)
     inference = with_profiles(request, inference)
     if design is not None and problem.C == np.inf and fit.solution is not None:
@@ -120,6 +121,8 @@ def infer(
         status = np.where(inference.status == "offset", "offset", "diverging")
         shown, null = sign * predicting + 0.0, inference.null[:, :0]
         return replace(inference, status=status, reported=shown, null=null)
+    # The terms that predict are kept too, if the table shows others: those of another
+    # fit, or the same against references.
     apart = outcome.shrinkage or outcome.shift != outcome.likelihood_shift
     rebased = request.references is not None and not (design and design.rebased_columns)
     if (apart and fit.solution is not None) or rebased:

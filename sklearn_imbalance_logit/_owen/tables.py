@@ -92,7 +92,7 @@ class TableMethods(RareEventClassifier):
 
         Returns
         -------
-        ndarray of shape (n_features, n_features), or one more with ``intercept``
+        ndarray of shape (n_terms, n_terms), or one more with ``intercept``
             Zero for aliased terms and an offset, which are held fixed. NaN for a
             diverging term.
         """
@@ -124,7 +124,7 @@ class TableMethods(RareEventClassifier):
 
         Returns
         -------
-        ndarray of shape (n_features, 2)
+        ndarray of shape (n_terms, 2)
             Lower and upper ends, in the order of ``coef_[0]``. An aliased term and an
             offset have NaN. A diverging term is infinite on the side to which it runs.
         """

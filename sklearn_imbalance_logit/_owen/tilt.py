@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._data.dataset import Dataset, class_grams
-from .._linalg.factor import Factor
+from .._linalg.factor import Cholesky
 from .._typing import Array
 
 # The tail is as in Pareto-smoothed importance sampling (Vehtari and others, 2024). At
@@ -65,7 +65,7 @@ def event_distance(data: Dataset, free: Array) -> float:
 
 
 def _distance(gram: Array, event_sum: Array, free: Array) -> float:
-    factor = Factor(gram / gram[0, 0], free)
+    factor = Cholesky(gram / gram[0, 0], free)
     if factor.singular:
         return np.inf
     gap = event_sum / event_sum[0] - gram[0] / gram[0, 0]

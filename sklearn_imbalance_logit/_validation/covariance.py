@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_array
 
-from .._linalg.factor import Factor
+from .._linalg.factor import Cholesky
 from .._linalg.precision import THIRD_PRECISION
 from .._typing import Array
 
@@ -25,6 +25,6 @@ def read_covariance(value: Any, width: int, name: str) -> Array:
         np.abs(matrix - matrix.T) > THIRD_PRECISION * np.outer(deviation, deviation)
     ).any():
         raise ValueError(f"{name} must be symmetric.")
-    if Factor(matrix, np.arange(width)).singular:
+    if Cholesky(matrix, np.arange(width)).singular:
         raise ValueError(f"{name} must be positive definite.")
     return (matrix + matrix.T) / 2

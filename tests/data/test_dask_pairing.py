@@ -58,6 +58,14 @@ STEPS = {
     "repeated index": lambda frame: frame.set_index("shop"),
     "reset index": lambda frame: frame.shuffle("key").reset_index(drop=True),
     "filter": lambda frame: frame[frame["shop"] > 5].repartition(npartitions=3),
+    "merge, joined": lambda frame: merged(frame).repartition(npartitions=1),
+    "two merges": lambda f: dd.concat(
+        [merged(f[f["shop"] < 20]), merged(f[f["shop"] >= 20])]
+    ),
+    "half merged": lambda f: dd.concat([merged(f[f["shop"] < 20]), f[f["shop"] >= 20]]),
+    "join": lambda f: f.set_index("shop").join(
+        lazily(pd.DataFrame({"z": range(40)}), 2)
+    ),
     "mapped": lambda frame: merged(frame).map_partitions(lambda piece: piece[::-1]),
 }
 FORMS = {
@@ -206,6 +214,9 @@ IN_PLACE = {
     "standardised": lambda X: (X - X.mean()) / X.std(),
     "split": lambda X: X.repartition(npartitions=9),
     "joined": lambda X: X.repartition(npartitions=1),
+    "joined and split": lambda X: X.repartition(npartitions=1).repartition(
+        npartitions=5
+    ),
     "rechunked": lambda X: X.to_dask_array(lengths=True).rechunk((77, 1)),
     "scaled and split": lambda X: (X / X.std()).repartition(npartitions=9),
 }
@@ -216,6 +227,19 @@ def test_steps_that_keep_the_order_are_no_shuffle(step):
     X = IN_PLACE[step](lazily()[FEATURES])
     lazy, local = Owen().fit(X, TABLE["y"]), Owen().fit(X.compute(), TABLE["y"])
     assert_allclose(lazy.predict_proba(X).compute(), local.predict_proba(X.compute()))
+
+
+@pytest.mark.parametrize("step", [name for name in STEPS if name != "filter"])
+def test_the_scores_of_a_shuffled_frame_are_refused(step):
+    model = Owen().fit(*columns(TABLE))
+    with pytest.raises(ValueError, match="persist the frame"):
+        model.predict_proba(STEPS[step](lazily())[FEATURES])
+
+
+def test_scores_follow_the_files_that_dask_joins(parquet):
+    X = parquet[["a"]].sample(frac=1.0, random_state=0)
+    model = Owen().fit(TABLE[["a"]], TABLE["y"])
+    assert_allclose(model.predict_proba(X).compute(), model.predict_proba(X.compute()))
 
 
 def reversed_rows(frame):

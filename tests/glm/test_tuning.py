@@ -9,7 +9,7 @@ from scipy.special import expit
 from sklearn_imbalance_logit._glm.leave_one_out import left_out, left_out_loss
 from sklearn_imbalance_logit._glm.newton import Status
 from sklearn_imbalance_logit._glm.tuning import tune
-from sklearn_imbalance_logit._linalg.factor import Factor
+from sklearn_imbalance_logit._linalg.factor import Cholesky
 from sklearn_imbalance_logit._linalg.matrices import dense
 
 from ..samples import gaussian, mixed, separated
@@ -52,7 +52,7 @@ def test_the_result_is_the_ridge_fit_that_it_describes(name):
     X, y = SAMPLES[name]()
     data = dataset(X, y)
     fit = tune(data, CONTROL)
-    assert isinstance(fit.solution.point.curvature, Factor)
+    assert isinstance(fit.solution.point.curvature, Cholesky)
     theta = data.rows.coordinates.raw(fit.solution.theta)
     residual = expit(X @ theta[1:] + theta[0]) - y
     assert residual.sum() == pytest.approx(0, abs=1e-7)
@@ -195,7 +195,7 @@ def test_a_reduced_ridge_fit_is_the_same_fit(sample, matrix_free):
     precision = np.random.default_rng(0).uniform(0.5, 2, X.shape[1])
     data = dataset(X, y, n_blocks=2)
     solution = ridge_fit(data, precision, matrix_free=matrix_free)[1]
-    assert isinstance(solution.point.curvature, Factor) != matrix_free
+    assert isinstance(solution.point.curvature, Cholesky) != matrix_free
     theta = data.rows.coordinates.raw(solution.theta)
     assert_allclose(X @ theta[1:] + theta[0], newton(X, y, precision)[0], atol=1e-7)
 

@@ -382,3 +382,15 @@ def test_a_subsample_keeps_the_profiles_of_columns_with_heavy_tails(
     monkeypatch.setattr(subsample, "_ALL_VALUES", logs.size)
     whole = Owen(regime=regime).fit(np.exp(2.5 * logs), y).conf_int()
     assert (np.abs(found - whole) < 0.015 * np.ptp(whole, axis=1)[:, None]).all()
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_term_that_only_the_ridge_holds_has_its_prior_for_an_interval(seed):
+    X, y = samples.gaussian(300, 30, 2, seed, distance=2)
+    # These rows are fitted to within rounding, so their own columns' slopes are 1e-15.
+    far = np.flatnonzero(y == 0)[:6]
+    X[far, 0] = -np.linspace(35, 60, 6)
+    X[far[-1], 0] = -1e4
+    X = np.hstack([X, 0.01 * (np.arange(300)[:, None] == far)])
+    ends = Owen(C=100.0, regime="finite").fit(X, y).conf_int(kind="model")[2:]
+    assert_allclose(ends, [[-19.6, 19.6]] * 6, rtol=0.01)

@@ -113,6 +113,7 @@ class AddedRows:
         stopped: Callable[[], bool],
     ) -> None:
         """Go on from the best steps so far, until the errors meet the ``goals``."""
+        # Each refit's last squared decrement, and its last two margins.
         base, recent = self.base, np.full((3, len(index)), np.nan)
 
         def evaluate(_: Array, points: Array, __: bool) -> Derivatives:
@@ -132,7 +133,7 @@ class AddedRows:
         origin, forces = np.zeros(z.shape), self.weight * forces
         gradients = origin + base.residual
         falls = np.abs(row_dots(forces[:, None] * z - gradients, steps))
-        first = Proposals(index, origin, falls, gradients, steps, falls, forces, z)
+        first = Proposals.trial(gradients, steps, falls, forces)
         batch = Batch(evaluate, is_solved, max_iter, partial(self._force, index))
         last = descend(batch, origin, z, first)[0]
         self.steps[index] = last.points + last.steps

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from ..._data.blocks import Block
 from ..._data.rows import LocalRows
-from ..._linalg.factor import MAX_MATRIX_WIDTH, Factor
+from ..._linalg.factor import MAX_MATRIX_WIDTH, Cholesky
 from ..._linalg.matrices import slices
 from ..._typing import Array, Map
 from ..leave_one_out import factor_at
@@ -109,7 +109,7 @@ def prepare(
     whitener: Whitener
     bound: Bound
     expansion = None
-    if isinstance(point.curvature, Factor):
+    if isinstance(point.curvature, Cholesky):
         matrix = point.curvature.whitener
         whitener = ExactWhitener(matrix)
         if 0 < len(free) <= MAX_WIDTH:

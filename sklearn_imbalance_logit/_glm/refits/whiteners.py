@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from ..._data.blocks import Block
-from ..._linalg.factor import MAX_MATRIX_WIDTH, Factor
+from ..._linalg.factor import MAX_MATRIX_WIDTH, Cholesky
 from ..._linalg.rank import without
 from ..._typing import Array
 from ..objective import Objective, Point
@@ -68,7 +68,7 @@ def block_whitener(
     order = np.argsort(ridge_share, kind="stable")
     heavy = np.sort(free[order[:size]])
     hessian = objective.rows.reduce(partial(_hessian, objective, point.theta, heavy))
-    factor = Factor(hessian + np.diag(precision[heavy]), np.arange(len(heavy)))
+    factor = Cholesky(hessian + np.diag(precision[heavy]), np.arange(len(heavy)))
     scale, light = np.zeros(len(diagonal)), without(free, heavy)
     scale[light] = diagonal[light] ** -0.5
     # The rows' share of a light column's curvature limits its link with the block.

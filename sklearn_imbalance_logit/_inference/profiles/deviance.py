@@ -8,7 +8,7 @@ from scipy import sparse
 from ..._data.blocks import Block
 from ..._data.rows import add
 from ..._glm.losses import LogisticLoss, Loss
-from ..._linalg.factor import Factor
+from ..._linalg.factor import Cholesky
 from ..._linalg.matrices import product_slices, row_dots, scale_rows, slices, with_ones
 from ..._linalg.precision import SUM_ROUNDING, THIRD_PRECISION
 from ..._typing import Array, Matrix
@@ -51,11 +51,15 @@ class Tile:
         self.weights, self.scores = weights, scores
         self.absent = absent.T.copy() if absent.any() else None
 
+    def changes(self, points: Array) -> Array:
+        if isinstance(self.rows, np.ndarray):
+            return points @ self.columns
+        # SciPy would transpose the sparse rows on each call.
+        return (self.rows @ points.T).T
+
     def moved(self, curves: Array, points: Array) -> Array:
         """Return the rows' scores at a point of each curve."""
-        # SciPy would transpose sparse rows on each call.
-        is_dense = isinstance(self.rows, np.ndarray)
-        scores = points @ self.columns if is_dense else (self.rows @ points.T).T
+        scores = self.changes(points)
         scores += self.scores
         if self.absent is not None:
             np.copyto(scores, -np.inf, where=self.absent[curves])
@@ -170,6 +174,14 @@ class Deviance:
             return 1
         return 1 if self.paired else max(6, self.width // 8)
 
+    def batches(self, n_points: int) -> list[slice]:
+        """Cut some points into as many as go with one tile."""
+        return slices(n_points, _TILE_VALUES // min(self.n_rows, _TILE_ROWS))
+
+    def unwhitened(self, points: Array) -> Array:
+        """Return points in the coordinates of the tiles."""
+        return points if self.whitener is None else points @ self.whitener.T
+
     def _whitened(self, derivatives: Array) -> Array:
         if self.whitener is None:
             return derivatives
@@ -182,9 +194,8 @@ class Deviance:
         """Return the values, the gradients and, if asked, the Hessians."""
         values, gradients = np.empty(len(points)), np.empty(points.shape)
         hessians = np.empty((*points.shape, self.width)) if with_hessians else None
-        moves = points if self.whitener is None else points @ self.whitener.T
-        size = _TILE_VALUES // min(self.n_rows, _TILE_ROWS)
-        for part in slices(len(points), size):
+        moves = self.unwhitened(points)
+        for part in self.batches(len(points)):
             values[part], first, second = self._sums(
                 curves[part], moves[part], with_hessians
             )
@@ -256,4 +267,4 @@ class FirthDeviance(Deviance):
     def inverse_hessian(self) -> Array:
         steps, everyone = THIRD_PRECISION * np.eye(self.width), np.arange(self.width)
         hessian = self.evaluate(everyone, steps, False)[1] / THIRD_PRECISION
-        return Factor((hessian + hessian.T) / 2, everyone).inverse()
+        return Cholesky((hessian + hessian.T) / 2, everyone).inverse()

@@ -69,7 +69,7 @@ def lone_terms(basis: Basis, fit: Fit, diverging: Array) -> tuple[Array, int]:
     rows together may inflate every slope, and adds a degree of freedom.
     """
     references = pure_references(basis.data, fit.directions) if fit.solution else []
-    columns = basis.data.unmixed.for_weak_prior.columns
+    columns = basis.data.unmixed.for_prior.columns
     apart = (columns.low >= columns.high[::-1]).any(axis=0)
     one_sided = np.intersect1d(diverging, 1 + np.flatnonzero(apart))
     alone = np.isin(

@@ -1,18 +1,27 @@
 """Tabulate the profile likelihood of every term that has a finite estimate."""
 
+from functools import partial
+
 import numpy as np
 
 from ..._data.rows import LocalRows
 from ..._glm.fit import Fit
 from ..._glm.objective import loss_hessian
-from ..._linalg.factor import Factor
+from ..._linalg.factor import Cholesky
 from ..._linalg.matrices import row_dots
-from ..._typing import Array
+from ..._typing import Array, Map
 from ..subsample import Subsample
-from .deviance import Deviance, FirthDeviance, signed_rows
-from .nodes import Curves, Nodes, TermNodes
+from .deviance import Deviance, FirthDeviance, Tile, signed_rows
+from .nodes import TOLERANCE, Curves, Nodes, TermNodes
 from .redrawing import second_sample
 from .tracing import refine, solve_nodes, trace_batches
+
+# With fewer rows times terms, tracing every curve costs less than choosing which.
+_FEW_VALUES = 2**16
+# A straight profile is stored as its two ends, this many standard errors out.
+_STRAIGHT = 1e7
+# A series in a row's change of score is no guide once that change passes this.
+_WILD_CHANGE = 2.0
 
 
 def profile_terms(
@@ -40,6 +49,11 @@ def _profile(
     errors = np.linalg.norm(terms @ fit.factor.whitener, axis=1)
     normals = terms @ whitener
     normals /= np.linalg.norm(normals, axis=1, keepdims=True)
+    straight, threads = np.zeros(len(terms), dtype=bool), fit.data.rows.threads
+    if deviance.n_rows * len(terms) > _FEW_VALUES:
+        straight = _wald_errors(deviance, normals, goals, threads) < 2 * TOLERANCE
+    lines = np.tile(np.flatnonzero(straight), 2)
+    ends = np.repeat([-_STRAIGHT, _STRAIGHT], len(lines) // 2)
 
     def trace(batch: Array) -> TermNodes:
         index, signs = np.tile(batch, 2), np.repeat([-1.0, 1.0], len(batch))
@@ -59,9 +73,9 @@ def _profile(
         )
 
     shape = deviance.n_rows, deviance.width
-    index, roots, positions, slopes = trace_batches(
-        trace, np.arange(len(terms)), shape, fit.data.rows.threads
-    )
+    bent = trace_batches(trace, np.flatnonzero(~straight), shape, threads)
+    lined = TermNodes(lines, ends, ends, np.ones(len(ends)))
+    index, roots, positions, slopes = TermNodes.of([lined, bent])
     values = estimates[index] + errors[index] * positions
     return TermNodes(index, roots, values, errors[index] * slopes), moves
 
@@ -82,11 +96,45 @@ def _deviance(fit: Fit, subsample: Subsample) -> tuple[Deviance, Array]:
     if not subsample.is_whole:
         block = subsample.block.reweighted(subsample.weights)
         hessian = loss_hessian(LocalRows.of(block, fit.data.rows.threads), loss, theta)
-        whitener = Factor(hessian + penalty.information, fit.objective.free).whitener
+        whitener = Cholesky(hessian + penalty.information, fit.objective.free).whitener
     rows, weights = signed_rows(loss, subsample)
-    if penalty.needs_hessian:
+    if fit.is_firth:
         return FirthDeviance(rows, weights, theta, whitener), whitener
     return Deviance(loss, rows, weights, theta, whitener, penalty.information), whitener
+
+
+def _wald_errors(
+    deviance: Deviance, normals: Array, goals: Array, threads: Map
+) -> Array:
+    """Estimate by what share Wald's ends are wrong, from the next two derivatives.
+
+    A profile that is as good as straight is not traced. So on large data, most
+    intervals owe nothing to the subsample, nor to how the rows are stored.
+    """
+    ends = deviance.unwhitened(normals * goals[:, None])
+    each = threads if len(deviance.tiles) > 2 else map
+    errors, skews = np.sum(
+        list(each(partial(_series, deviance, ends), deviance.tiles)), 0
+    )
+    return (errors + np.abs(skews)) / goals**2
+
+
+@np.errstate(all="ignore")
+def _series(deviance: Deviance, ends: Array, tile: Tile) -> Array:
+    """Return a tile's terms of fourth order and beyond, above those of third."""
+    _, slope, curvature = deviance.loss.cumulant(tile.scores.copy())
+    third = deviance.loss.third_derivative(slope, curvature) * tile.weights / 6
+    fourth, sums = curvature * tile.weights / 8, np.empty((2, len(ends)))
+    for part in deviance.batches(len(ends)):
+        changes = tile.changes(ends[part])
+        squares = np.square(changes)
+        wild = np.flatnonzero(squares.max(axis=0) > _WILD_CHANGE**2)
+        sizes = np.abs(changes[:, wild])
+        losses = np.exp(np.minimum(sizes - np.abs(tile.scores[wild]), _WILD_CHANGE))
+        sums[0, part] = (losses * (sizes > _WILD_CHANGE)) @ tile.weights[wild]
+        sums[1, part] = np.multiply(changes, squares, out=changes).dot(third)
+        sums[0, part] += np.square(squares, out=squares).dot(fourth)
+    return sums
 
 
 def _trace(deviance: Deviance, curves: Curves) -> Nodes:

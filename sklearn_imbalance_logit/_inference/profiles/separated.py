@@ -14,7 +14,7 @@ from ..._glm.losses import LogisticLoss, Loss
 from ..._glm.newton import Control, minimize
 from ..._glm.objective import Objective, loss_hessian
 from ..._glm.penalties import Ridge, weak_prior
-from ..._linalg.factor import Factor
+from ..._linalg.factor import Cholesky
 from ..._linalg.matrices import dense, row_norms, sparing_product
 from ..._linalg.rank import CANCELLED
 from ..._typing import Array, Matrix
@@ -47,7 +47,7 @@ class Separated:
     rays: Matrix
     sample: Subsample
     origin: Array
-    factor: Factor
+    factor: Cholesky
     held: Array
     far: Array
     freedom: Array
@@ -101,7 +101,7 @@ def find_separated(basis: Basis, fit: Fit) -> Separated:
     rows, weights = signed_rows(fit.objective.loss, sample)
     rays = Block(_rays(rows, fit.directions), weight=weights)
     held = fit.theta - origin
-    spread = Factor(rays.gram(weights), np.arange(1, len(fit.pivots) + 1))
+    spread = Cholesky(rays.gram(weights), np.arange(1, len(fit.pivots) + 1))
     # The other rows' fit may put some of these so far out that they have no curvature.
     inward, inverse = _run_off(rays, spread, held[fit.pivots] * (fit.solution is None))
     margins = -(rays.raw @ inward)
@@ -128,7 +128,7 @@ def _rays(rows: Matrix, directions: Array) -> Matrix:
     return rays * (abs(rays) > CANCELLED * sparing_product(abs(rows), abs(directions)))
 
 
-def _sampled(basis: Basis, fit: Fit) -> tuple[Subsample, Factor]:
+def _sampled(basis: Basis, fit: Fit) -> tuple[Subsample, Cholesky]:
     """Sample the separated rows, and factor the Hessian where a prior holds them."""
     data, loss = basis.data, fit.objective.loss
     rows = data.rows if fit.held is None else fit.held.rows
@@ -138,15 +138,15 @@ def _sampled(basis: Basis, fit: Fit) -> tuple[Subsample, Factor]:
     hessian += (weak_prior(data) if fit.held is None else fit.held.prior).matrix
     if fit.solution is not None:
         hessian += fit.hessian
-    factor = Factor(hessian, basis.kept)
+    factor = Cholesky(hessian, basis.kept)
     sampler = Sampler.of(rows, factor.whitener)
     pieces = rows.reduce(lambda b: [sampler.draw(b, b.scores(theta), sums(b))])
     return Subsample.of(pieces), factor
 
 
 def _loosened(
-    factor: Factor, fit: Fit, rows: Matrix, rays: Block, spread: Factor
-) -> Factor:
+    factor: Cholesky, fit: Fit, rows: Matrix, rays: Block, spread: Cholesky
+) -> Cholesky:
     """Lengthen the unit wherever a prior holds the separated rows' scores too tightly.
 
     It does so along a direction that is the small difference of large terms. Weighted
@@ -156,15 +156,15 @@ def _loosened(
     hessian = Block(rows).gram(leverages)[1:, 1:]
     if fit.solution is not None:
         hessian += fit.hessian
-    covariance = factor.inverse() + Factor(hessian, factor.free).inverse()
-    return Factor(Factor(covariance, factor.free).inverse(), factor.free)
+    covariance = factor.inverse() + Cholesky(hessian, factor.free).inverse()
+    return Cholesky(Cholesky(covariance, factor.free).inverse(), factor.free)
 
 
 def _curvatures(loss: Loss, theta: Array, block: Block) -> Array:
     return loss.terms(block, block.scores(theta)).curvature
 
 
-def _run_off(rays: Block, spread: Factor, start: Array) -> tuple[Array, Array]:
+def _run_off(rays: Block, spread: Cholesky, start: Array) -> tuple[Array, Array]:
     """Return a direction that gives each signed row a wide margin, if any does.
 
     Also return the inverse of their Hessian there.
@@ -180,5 +180,5 @@ def _run_off(rays: Block, spread: Factor, start: Array) -> tuple[Array, Array]:
     point = objective.evaluate(start, True)
     control = Control(np.sqrt(_FAR_LOSS), 100, needs_optimum=False)
     far = minimize(objective, point, control).point
-    assert isinstance(far.curvature, Factor)
+    assert isinstance(far.curvature, Cholesky)
     return far.theta[1:], far.curvature.inverse()[1:, 1:]

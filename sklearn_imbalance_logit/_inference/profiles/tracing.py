@@ -7,7 +7,7 @@ import numpy as np
 
 from ..._glm.batch import Batch, Proposals, descend
 from ..._linalg.matrices import row_dots, row_norms
-from ..._linalg.precision import SUM_ROUNDING, TINY
+from ..._linalg.precision import HALF_PRECISION, SUM_ROUNDING, TINY
 from ..._typing import Array, Map
 from .deviance import MOST_HESSIAN_WIDTH, Deviance
 from .nodes import FAINT_LOSS, FAINT_ROOT, TOLERANCE, Curves, Nodes, TermNodes
@@ -98,6 +98,8 @@ def solve_nodes(
     # So near an optimum, the chord is a better guide than a gradient that is all error.
     chords = np.nan if curves.diverging else positions / np.maximum(roots, TINY)
     slopes = np.where(faint, np.minimum(slopes, chords), slopes)
+    # Nor is the chord one, if the value itself is all rounding. Wald's slope stands in.
+    slopes[(values < HALF_PRECISION) & (not curves.diverging)] = 1
     valid &= faint | (last.forces > 0)
     # Further out than this, rounding alone would move the scores.
     valid &= row_norms(points) < TOLERANCE / SUM_ROUNDING

@@ -8,7 +8,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from ..._base.state import atomic
 from ..._dask.pairing import in_memory
 from ..._design.dtypes import check_numeric
-from ..._linalg.factor import Factor
+from ..._linalg.factor import Cholesky
 from ..._linalg.matrices import row_dots
 from ..._linalg.rank import independent, null_components, null_vectors
 from ..._typing import Array
@@ -103,7 +103,7 @@ class SampleMinimaxGaussian(Density):
     def _factor(self, covariance: Array) -> None:
         columns = np.arange(len(covariance))
         kept = independent(covariance, columns)
-        self._whitener_ = Factor(covariance, kept).whitener
+        self._whitener_ = Cholesky(covariance, kept).whitener
         self._null_directions_ = null_vectors(
             covariance, kept, np.setdiff1d(columns, kept)
         )

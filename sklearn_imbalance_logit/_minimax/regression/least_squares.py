@@ -16,7 +16,7 @@ from ..._data.coordinates import Coordinates
 from ..._data.dataset import Dataset, class_totals, describe
 from ..._data.rows import LocalRows
 from ..._glm.penalties import ridge
-from ..._linalg.factor import Factor
+from ..._linalg.factor import Cholesky
 from ..._linalg.matrices import row_dots, with_ones
 from ..._linalg.rank import independent, null_components, null_vectors, without
 from ..._typing import Array, Matrix
@@ -97,7 +97,7 @@ def fit_least_squares(
         gram, factor = _factored(data, alpha, basis.kept)
         if factor.singular or len(basis.aliased) > null.shape[1]:
             # The data were too wide for a basis, so the Gram matrix alone decides.
-            factor = Factor(gram, independent(gram, free))
+            factor = Cholesky(gram, independent(gram, free))
             null = null_vectors(gram, factor.free, without(free, factor.free))
     coordinates = data.rows.coordinates
     theta, residuals = _solve(rows, coordinates, y, factor, intercept)
@@ -114,14 +114,18 @@ def fit_least_squares(
     return Regression(fit, residuals, taken, doubtful[doubtful > 0] - 1)
 
 
-def _factored(data: Dataset, alpha: float, free: Array) -> tuple[Array, Factor]:
+def _factored(data: Dataset, alpha: float, free: Array) -> tuple[Array, Cholesky]:
     gram = data.rows.reduce(lambda block: block.gram(block.weight))
     gram += ridge(data, alpha).matrix
-    return gram, Factor(gram, free)
+    return gram, Cholesky(gram, free)
 
 
 def _solve(
-    rows: LocalRows, coordinates: Coordinates, y: Array, factor: Factor, intercept: bool
+    rows: LocalRows,
+    coordinates: Coordinates,
+    y: Array,
+    factor: Cholesky,
+    intercept: bool,
 ) -> tuple[Array, Array]:
     """Return the parameters and the residuals."""
     # Measured from one of its values, a target far from zero keeps its digits.
