@@ -27,9 +27,6 @@ from .._typing import Array
 from .line_search import SUFFICIENT_DECREASE
 
 _GROWTH, _DEEPEST_CUT = 4.0, 0.1
-# BFGS updates are stored together until they hold this many values, and copying them to
-# add another would cost more than a separate product.
-_JOINED_VALUES = 2**15
 
 # Values, gradients and Hessians. Without values, a slope is taken to grow as a square.
 Derivatives = tuple[Array | None, Array, Array | None]
@@ -150,7 +147,10 @@ class _State:
         self.pairs = np.empty((len(starts), 2, starts.shape[1]))
         self.pairs[:, 0], self.pairs[:, 1] = gradients, normals
         self.images = _solve(hessians, self.pairs)
-        self.inverses, self.radius = _Inverses(), np.full(len(starts), batch.radius)
+        self.inverses, self.radius = (
+            _Inverses(starts),
+            np.full(len(starts), batch.radius),
+        )
 
     def keep(self, index: Array) -> None:
         for name in ("problems", "points", "values", "pairs", "images", "radius"):
@@ -215,7 +215,8 @@ class _State:
             earlier, self.images = self.images[bad], _solve(hessians, self.pairs)
             self.images[bad] = earlier
         elif with_hessians:
-            self.inverses = _Inverses(batch.evaluate(self.problems, points, True)[2])
+            hessians = batch.evaluate(self.problems, points, True)[2]
+            self.inverses = _Inverses(points, hessians)
             self.images = self.inverses.times(self.pairs)
         else:
             self.images = self.inverses.update(steps, changes, self.pairs)
@@ -233,22 +234,25 @@ def _retreat(rises: Array, falls: Array, slopes: Array) -> Array:
 
 
 class _Inverses:
-    """BFGS inverse Hessians: ``base``, and ``outer(a, b) + outer(b, a)`` an update."""
+    """BFGS inverse Hessians: ``base``, and ``outer(a, b) + outer(b, a)`` an update.
 
-    def __init__(self, hessians: Array | None = None) -> None:
+    ``updates`` holds each problem's ``a`` and ``b`` in alternate rows.
+    """
+
+    def __init__(self, points: Array, hessians: Array | None = None) -> None:
         self.base = None if hessians is None else np.linalg.inv(_padded(hessians))
-        self.updates: list[Array] = []
+        self.updates = np.empty((len(points), 0, points.shape[1]))
 
     def times(self, vectors: Array) -> Array:
         """Multiply each problem's rows of ``vectors``."""
-        images = vectors.copy() if self.base is None else vectors @ self.base
-        for updates in self.updates:
-            images += _products(updates, vectors)
-        return images
+        images = vectors if self.base is None else vectors @ self.base
+        return (
+            images + _products(self.updates, vectors) if self.updates.size else images
+        )
 
     def keep(self, index: Array) -> None:
         self.base = None if self.base is None else self.base[index]
-        self.updates = [updates[index] for updates in self.updates]
+        self.updates = self.updates.take(index, axis=0)
 
     def update(self, steps: Array, changes: Array, vectors: Array) -> Array:
         """Learn from the gradients' ``changes``, and then multiply some ``vectors``."""
@@ -261,10 +265,7 @@ class _Inverses:
         np.multiply(rates[:, None], gains[:, None] * steps - images, out=update[:, 1])
         # A step that met no curvature, or a wall of it, would leave no digits.
         update[~((HALF_PRECISION * squares < bends) & (bends < squares / EPS))] = 0
-        if self.updates and self.updates[-1][:1].size < _JOINED_VALUES:
-            self.updates[-1] = np.concatenate([self.updates[-1], update], axis=1)
-        else:
-            self.updates.append(update)
+        self.updates = np.concatenate([self.updates, update], axis=1)
         return products[:, 1:] + _products(update, vectors)
 
 

@@ -81,7 +81,7 @@ class BaseFit:
                 np.exp(tile, out=tile)
                 tile += 1
                 np.divide(weights, tile, out=tile)
-                gradients[part, 0] += tile.sum(axis=1)
+                gradients[part, 0] += tile @ np.ones(len(weights))
                 gradients[part, 1:] += tile @ rows
         return self.whitener.whiten(gradients)
 

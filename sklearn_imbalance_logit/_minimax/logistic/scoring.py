@@ -61,9 +61,9 @@ def score_rows(
 ) -> tuple[Array, int]:
     """Return what ``read`` makes of each row's refits, and the number that failed."""
     n_rows = X.shape[0]
-    (first, *batches), results = _batches(model.base, n_rows), []
-    if not (batches or progress.shown):
+    if n_rows == 1 and not progress.shown:
         return _score_batch(model, X, _Job(request, read))
+    (first, *batches), results = _batches(model.base, n_rows), []
     with sharing_cores(n_jobs) as workers, closing(_Job(request, read)) as job:
         started = time.perf_counter()
         results.append(_score_batch(model, X[first], job))
@@ -89,7 +89,8 @@ def _batches(base: BaseFit, n_rows: int) -> list[slice]:
     values = _VECTORS_PER_ROW * width + (3 * width**2 if expands else 0)
     # A batch's arrays should stay in the cache, but be large enough to repay the Python
     # around them. Work that passes over the training rows is shared in smaller ones.
-    most = max(_BATCH_VALUES // width, min(8 * _BATCH_VALUES // width + 3, 64))
+    least = min(8 * _BATCH_VALUES // width, 64) if base.is_exact else 1
+    most = max(_BATCH_VALUES // width, least)
     if not expands:
         most = min(most, max(_PASS_VALUES // pass_values, 64))
     most = min(most, max(n_rows // 4, 1024))
