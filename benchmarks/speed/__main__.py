@@ -26,6 +26,7 @@ PARTS = {
     "fit": minimax.fit_speed,
     "jobs": minimax.parallel_speed,
     "interfaces": interfaces.interface_speed,
+    "tables": interfaces.table_speed,
     "growth": interfaces.growth,
     "regressor": others.regressor_speed,
     "densities": others.density_speed,

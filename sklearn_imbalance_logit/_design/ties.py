@@ -11,6 +11,7 @@ from .._typing import Array
 
 # On fewer rows, one column could be the product of two others by chance.
 _FEWEST_ROWS = 5
+_GLANCE_ROWS = 1000
 
 
 def find_ties(X: Array, factors: Array | None) -> tuple[Array, list[int]]:
@@ -56,7 +57,13 @@ def _products(X: Array, flags: Array, both: Array) -> list[int]:
 
 def _powers(Z: Array, flags: Array) -> list[int]:
     """Return two standardised columns, of which one is a cubic in the other."""
-    for i in np.flatnonzero(~flags & Z.any(axis=0)).tolist():
+    some, varies = Z[:: len(Z) // _GLANCE_ROWS + 1], Z.any(axis=0)
+    for i in np.flatnonzero(~flags & varies).tolist():
+        # A few rows leave no more of a column unexplained than all of them do.
+        basis = orth(np.vander(some[:, i], 4))
+        left = np.square(some - basis @ (basis.T @ some)).sum(axis=0)
+        if np.count_nonzero((left < 2 * THIRD_PRECISION**2 * len(Z)) & varies) < 2:
+            continue
         basis = orth(np.vander(Z[:, i], 4))
         explained = np.square(basis.T @ Z).sum(axis=0) / len(Z)
         # A mere copy is aliased, and so has no effect of its own.
