@@ -64,7 +64,7 @@ class Proposals(NamedTuple):
 
 @dataclass(frozen=True)
 class Batch:
-    """What defines the problems. Each callable is first told which ones are meant.
+    """What defines the problems. Callables are given the positions of those meant.
 
     Attributes
     ----------
@@ -136,10 +136,8 @@ class _State:
         self, batch: Batch, starts: Array, normals: Array, first: Derivatives | None
     ) -> None:
         self.batch, self.points = batch, starts.copy()
-        self.problems, self.is_newton = (
-            np.arange(len(starts)),
-            batch.hessian_period == 1,
-        )
+        self.problems = np.arange(len(starts))
+        self.is_newton = batch.hessian_period == 1
         values, gradients, hessians = first or batch.evaluate(
             self.problems, starts, self.is_newton
         )
@@ -147,10 +145,8 @@ class _State:
         self.pairs = np.empty((len(starts), 2, starts.shape[1]))
         self.pairs[:, 0], self.pairs[:, 1] = gradients, normals
         self.images = _solve(hessians, self.pairs)
-        self.inverses, self.radius = (
-            _Inverses(starts),
-            np.full(len(starts), batch.radius),
-        )
+        self.inverses = _Inverses(starts)
+        self.radius = np.full(len(starts), batch.radius)
 
     def keep(self, index: Array) -> None:
         for name in ("problems", "points", "values", "pairs", "images", "radius"):
@@ -178,10 +174,8 @@ class _State:
 
     def move(self, proposals: Proposals, with_hessians: bool) -> None:
         """Try each step as far as it is trusted, and learn from it."""
-        batch, lengths = (
-            self.batch,
-            np.sqrt(np.vecdot(proposals.steps, proposals.steps)),
-        )
+        batch = self.batch
+        lengths = np.sqrt(np.vecdot(proposals.steps, proposals.steps))
         shares = np.fmin(self.radius / lengths, 1)
         steps, lengths = shares[:, None] * proposals.steps, shares * lengths
         points, falls = self.points + steps, shares * proposals.falls

@@ -81,7 +81,7 @@ def minimize(
             final = status is Status.CONVERGED and control.needs_optimum
             point = point._replace(curvature=steps.curvature)
             return Solution(point.theta + step * final, point, status, iteration)
-        refresh = steps.wants_hessian(point, rule.reach, control.needs_optimum)
+        refresh = steps.wants_hessian(point, rule.near, control.needs_optimum)
         following = search_line(objective, point, step, refresh, may_diverge)
         if following is None and point.curvature is not None:
             status = rule.if_stalled(point, step, decrement)
@@ -105,7 +105,7 @@ class _StoppingRule:
     Attributes
     ----------
     goal : the decrement at which to stop.
-    reach : a decrement from which the last step may be the only one needed.
+    near : a decrement from which the last step may be the only one needed.
     """
 
     def __init__(
@@ -113,11 +113,11 @@ class _StoppingRule:
     ) -> None:
         self.objective, self.control, self.may_diverge = objective, control, may_diverge
         self.floor = _ROUNDING_FLOOR * control.scale
-        self.goal = self.reach = goal = control.tol * control.scale
+        self.goal = self.near = goal = control.tol * control.scale
         if control.needs_optimum and not (control.needs_hessian or objective.wide):
-            self.reach = max(math.sqrt(goal), goal)
+            self.near = max(math.sqrt(goal), goal)
         elif control.needs_optimum and objective.has_costly_hessian:
-            self.goal = self.reach = min(max(self.floor, goal), _SHORTFALL * goal)
+            self.goal = self.near = min(max(self.floor, goal), _SHORTFALL * goal)
 
     def verdict(
         self, point: Point, step: Array, decrement: float, rate: float
@@ -139,9 +139,7 @@ class _StoppingRule:
             settled = self._moves_under(0.5, point, step, decrement)
             return None if settled else Status.DIVERGING
         enough = min(2 * self.goal / decrement, 0.5)
-        if decrement <= self.reach and self._moves_under(
-            enough, point, step, decrement
-        ):
+        if decrement <= self.near and self._moves_under(enough, point, step, decrement):
             return Status.CONVERGED
         return None
 
@@ -154,8 +152,7 @@ class _StoppingRule:
     def _moves_under(
         self, most: float, point: Point, step: Array, decrement: float
     ) -> bool:
-        # No leverage exceeds 1, so a score moves by at most decrement /
-        # sqrt(curvature).
+        # No leverage exceeds 1, so no score moves over decrement / sqrt(curvature).
         if decrement**2 < most**2 * point.lightest and not self.objective.wide:
             return True
         return self.objective.largest_change(point.theta, step) < most

@@ -6,6 +6,7 @@ from scipy import sparse
 from scipy.special import expit
 
 from sklearn_imbalance_logit import OwenLimitLogisticRegression
+from sklearn_imbalance_logit._glm import separation
 from sklearn_imbalance_logit._owen import regime
 from sklearn_imbalance_logit.exceptions import RegimeWarning, SeparationWarning
 from tests import reference, samples
@@ -65,10 +66,15 @@ def without_events_in_reference(n_rows):
     return X, y, level[:, 0] > 0
 
 
-def test_a_reference_without_events_leaves_the_other_terms_exact():
+def test_a_reference_without_events_costs_one_fit(monkeypatch):
     X, y, overlaps = without_events_in_reference(5000)
+    solves, solve = [], separation.solve
+    monkeypatch.setattr(
+        separation, "solve", lambda *a, **k: solves.append(1) or solve(*a, **k)
+    )
     with pytest.warns(SeparationWarning, match="reference level"):
         model = OwenLimitLogisticRegression(regime="finite").fit(X, y)
+    assert len(solves) == 1
     expected = reference.logistic_fit(reference.design(X[overlaps, :-1]), y[overlaps])
     np.testing.assert_allclose(model.coef_[0, :2], expected[1:3], atol=1e-7)
     assert model.diagnostics_["diverging_columns"].tolist() == [2, 3, 4, 5]

@@ -104,10 +104,8 @@ def fit_model(
     start = posed.coordinates.raw(solution.theta)
     theta = posed.coordinates.from_raw(start)
     base, point = prepare(posed.block, theta, posed.penalty, posed.free, threads)
-    model, solution = (
-        Model(posed.coordinates, base, None),
-        replace(solution, point=point),
-    )
+    model = Model(posed.coordinates, base, None)
+    solution = replace(solution, point=point)
     return Fitted(model, objective, solution, start, np.arange(0))
 
 
