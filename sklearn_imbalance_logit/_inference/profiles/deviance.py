@@ -176,7 +176,9 @@ class Deviance:
 
     def batches(self, n_points: int) -> list[slice]:
         """Cut some points into as many as go with one tile."""
-        return slices(n_points, _TILE_VALUES // min(self.n_rows, _TILE_ROWS))
+        # A sparse product gains nothing from more points, which take memory.
+        size = _TILE_VALUES if self.whitener is None else _TILE_VALUES // 4
+        return slices(n_points, size // min(self.n_rows, _TILE_ROWS))
 
     def unwhitened(self, points: Array) -> Array:
         """Return points in the coordinates of the tiles."""
