@@ -58,7 +58,7 @@ STEPS = {
     "repeated index": lambda frame: frame.set_index("shop"),
     "reset index": lambda frame: frame.shuffle("key").reset_index(drop=True),
     "filter": lambda frame: frame[frame["shop"] > 5].repartition(npartitions=3),
-    "merge, joined": lambda frame: merged(frame).repartition(npartitions=1),
+    "merge, joined": lambda frame: merged(frame).repartition(npartitions=2),
     "two merges": lambda f: dd.concat(
         [merged(f[f["shop"] < 20]), merged(f[f["shop"] >= 20])]
     ),
