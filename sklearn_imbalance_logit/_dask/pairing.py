@@ -28,7 +28,8 @@ class Partitions:
             if not (column is None or np.isscalar(column))
         }
         everything = _planned([Pieces.of(X), *named.values()])
-        outlines = compute([_outlines(each) for each in everything])
+        found = compute([_outlines(each) for each in everything])
+        outlines = [[_Outline(*each) for each in some] for some in found]
         features, *others = map(_Measured, everything, outlines)
         self.features, wanted = features.pieces.tasks, features.lengths
         self.columns = {name: [each] * len(wanted) for name, each in columns.items()}
@@ -66,39 +67,50 @@ def _planned(everything: list[Pieces]) -> list[Pieces]:
     return [each.projected() for each in everything]
 
 
+class _Outline(NamedTuple):
+    """A piece's length, and its index's hashes with and without regard to order."""
+
+    length: int
+    increasing: bool = False
+    index_set: int | None = None
+    index_order: int | None = None
+
+
 def _outlines(pieces: Pieces) -> list:
     if pieces.known_lengths is None:
         return map_pieces(_outline, pieces.tasks)
-    return [(length, False, None, None) for length in pieces.known_lengths]
+    return [(length,) for length in pieces.known_lengths]
 
 
 def _outline(piece: Any) -> tuple:
-    """Return its length, whether its index rises, and hashes of its set and order."""
+    """Return the fields of its ``_Outline`` that are known."""
     length, index = piece.shape[0], getattr(piece, "index", None)
     if index is None:
-        return length, False, None, None
+        return (length,)
     increasing = index.is_monotonic_increasing and index.is_unique
     pandas = import_extra("pandas", "dask")
     if index.equals(pandas.RangeIndex(length)):
         # It may have been reset, and then says nothing of which rows these are.
-        return length, increasing, None, None
+        return length, increasing
     hashes = pandas.util.hash_pandas_object(index).to_numpy()
     return length, increasing, hashes.sum(), hashes @ np.arange(length, dtype=np.uint64)
 
 
 class _Measured(NamedTuple):
     pieces: Pieces
-    outlines: list[tuple]
+    outlines: list[_Outline]
 
     @property
     def lengths(self) -> list[int]:
-        return [outline[0] for outline in self.outlines]
+        return [outline.length for outline in self.outlines]
 
     @property
     def has_fixed_order(self) -> bool:
         """A sorted index without ties settles it, however the rows were moved."""
         known = getattr(self.pieces.source, "known_divisions", False)
-        return not self.pieces.shuffles or (known and all(o[1] for o in self.outlines))
+        return not self.pieces.shuffles or (
+            known and all(o.increasing for o in self.outlines)
+        )
 
 
 def _check_paired(X: _Measured, column: _Measured, name: str) -> None:
@@ -118,7 +130,8 @@ def _check_paired(X: _Measured, column: _Measured, name: str) -> None:
 def _obstacle(X: _Measured, column: _Measured) -> str | None:
     indexes = zip(X.outlines, column.outlines, strict=False)
     if any(
-        first[2] == second[2] and first[3] != second[3] for first, second in indexes
+        first.index_set == second.index_set and first.index_order != second.index_order
+        for first, second in indexes
     ):
         return "they have the same index in different orders"
     alike = X.pieces.shuffles == column.pieces.shuffles

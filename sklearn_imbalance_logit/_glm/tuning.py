@@ -18,7 +18,6 @@ from .._data.basis import well_conditioned
 from .._data.blocks import Block
 from .._data.dataset import Dataset
 from .._typing import Array
-from .fit import Fit
 from .leave_one_out import LeftOut, block_loss, log_loss
 from .losses import LogisticLoss
 from .newton import Control, Solution
@@ -123,23 +122,6 @@ def tune(
     shift = balancing_shift(tally, data.totals[1]) if path.whole.free_intercept else 0.0
     fit = path.in_whole(solution, best)
     return TunedFit(unit * BASE**best, units, imputed, data, *fit, loss, shift)
-
-
-def akaike_gain(data: Dataset, fit: Fit) -> float:
-    """Return the most that a ridge gains on an unpenalised fit, by Akaike's criterion.
-
-    The loss is taken as quadratic. Shrinking an estimate that is ``z`` standard errors
-    from zero by the share ``t`` then saves ``t``, and costs ``(t * z)**2 / 2``. On
-    large data, a fit that this spares the search is three times as fast.
-    """
-    assert fit.solution is not None
-    imputed, whitener = data.for_prior, fit.factor.whitener
-    penalty = ridge(fit.data, imputed.units.tame**2, imputed).matrix
-    strengths, axes = np.linalg.eigh(whitener.T @ penalty @ whitener)
-    z = fit.factor.to_white(fit.solution.theta) @ axes
-    strengths = np.outer(2.0 ** np.arange(-20, 40), np.maximum(strengths, 0))
-    shares = strengths / (1 + strengths)
-    return float((shares - (shares * z) ** 2 / 2).sum(axis=1).max())
 
 
 def _unit_weight(data: Dataset) -> float:

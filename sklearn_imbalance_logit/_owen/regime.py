@@ -13,7 +13,7 @@ from .._glm.newton import minimize
 from .._glm.objective import Objective
 from .._glm.penalties import ridge
 from .._glm.separation import find_separation
-from .._glm.tuning import TunedFit, akaike_gain, tune
+from .._glm.tuning import TunedFit, tune
 from .._linalg.factor import MAX_MATRIX_WIDTH
 from .._typing import Array
 from .limit import LARGEST_VARIANCE_RATIO, find_limit, judge_limit
@@ -24,9 +24,6 @@ from .screening import screen_columns
 # An unpenalised fit begins to give way when its leave-one-out loss is the first of
 # these times a ridge's, and has done so at the second. No one row then switches them.
 FIRST_LOSS_RATIO, LARGEST_LOSS_RATIO = 1.025, 1.05
-# With so many distinct events, a standard error moves a score by about a tenth, over
-# which the loss is nearly quadratic. Twice Akaike's gain then covers a ridge's.
-_QUADRATIC_EVENTS = 100
 
 
 def choose_fit(problem: Problem) -> Outcome | None:
@@ -122,11 +119,6 @@ class _LazyRidge:
         loss = fit.left_out_loss(data)
         if loss <= training_loss + room:
             return None
-        if data.totals[1] >= _QUADRATIC_EVENTS * data.event_cluster_weight:
-            # A ridge might also regain all the loss that Akaike's argument leaves out.
-            room -= max(loss - training_loss - len(fit.objective.free), 0)
-            if room > 0 and 2 * akaike_gain(data, fit) <= room:
-                return None
         ratio = loss / self.tuned.loss
         return ratio if ratio > FIRST_LOSS_RATIO else None
 

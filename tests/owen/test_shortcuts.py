@@ -104,20 +104,3 @@ def test_an_early_hessian_leaves_a_small_level_exact(C, order):
         for intervals in (False, True)
     )
     np.testing.assert_allclose(rough.coef_, exact.coef_, atol=1e-7)
-
-
-@pytest.mark.parametrize(("distance", "searched"), [(1.5, False), (0.1, True)])
-def test_a_ridge_is_sought_only_if_it_could_gain_enough(
-    distance, searched, monkeypatch
-):
-    X, y = samples.gaussian(8000, 300, 50, distance=distance)
-    calls, tune = [], regime.tune
-    monkeypatch.setattr(
-        regime, "tune", lambda *a, **k: calls.append(1) or tune(*a, **k)
-    )
-    quick = samples.fit_quietly(OwenLimitLogisticRegression(intervals=False), X, y)
-    assert bool(calls) == searched
-    monkeypatch.setattr(regime, "akaike_gain", lambda *a: np.inf)
-    slow = samples.fit_quietly(OwenLimitLogisticRegression(intervals=False), X, y)
-    assert len(calls) == 1 + searched
-    np.testing.assert_array_equal(quick.coef_, slow.coef_)
